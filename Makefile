@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/.ready
+	mkdir -p build
+	$(BIN)/latentia fit examples/us_gdp.csv --column growth --time quarter \
+		--out build/states.csv --save build/model.toml --plot build/regimes.png
+
+test: lint
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.peers
+	$(BIN)/python -m benchmarks
+
+.venv/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev .venv/.peers: .venv/.%: .venv/.ready
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Find hidden structure in measured sequences."""
