@@ -1,0 +1,274 @@
+"""What every copula family shares: parameters, evaluation and sampling."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latentia._numerics import Array
+from latentia._numerics.special import anywhere, gauss_legendre, where
+from latentia._numerics.unit import NUDGE, Unit, from_logit
+from latentia.errors import CopulaParameterError, InputError, SamplingConvergenceError
+from latentia.params import Axis, box_of
+
+EPS = float(np.finfo(float).eps)
+# Formulas make many temporaries; at this size they stay in the processor's cache.
+BLOCK = 8200
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A parameter beside τ: its default and the closed interval that the constructor admits."""
+
+    default: float
+    low: float
+    high: float = math.inf
+
+
+def as_unit(values: ArrayLike) -> Unit:
+    """Users' probabilities, kept inside [ε, 1 − ε]."""
+    p = np.clip(np.asarray(values, dtype=float), EPS, 1 - EPS)
+    return Unit(p, 1 - p)
+
+
+class CopulaVirt:
+    """A bivariate copula, built from Kendall's τ and the family's extra parameters.
+
+    In a chain u belongs to a row and v to the next, and h(v|u) = ∂C/∂u = P(V ≤ v | U = u).
+
+    A family declares `name`, `tau_range`, `axes` and `extras`, and writes `_tau`, `_log_pdf` and
+    `_h`; the other underscored methods have general versions that closed forms may replace.
+    `_log_pdf`, `_h` and `_inv_h` are NumPy expressions of `Unit` coordinates and of the attributes
+    named in `axes`, and are also compiled for scalars.
+    """
+
+    name: ClassVar[str]
+    tau_range: ClassVar[tuple[float, float]]
+    axes: ClassVar[dict[str, Axis]]  # the fitted attributes; τ determines the first
+    extras: ClassVar[dict[str, Extra]] = {}
+    exchangeable: ClassVar[bool] = True
+    independent_at_zero: ClassVar[bool] = True
+    native: ClassVar[tuple[str, ...]]
+    n_params: ClassVar[int]
+    theta: float
+
+    def __init_subclass__(cls) -> None:
+        if "axes" in vars(cls):
+            cls.n_params = len(cls.axes)
+            cls.native = vars(cls).get("native", tuple(cls.axes))
+
+    def __init__(self, tau_k: float | None = None, **extras: float) -> None:
+        low, high = self.tau_range
+        tau = self._checked("tau", 0.0 if tau_k is None and low == high else tau_k, low, high)
+        if abs(tau) == 1:
+            raise CopulaParameterError(f"{self.name}: tau = {tau:g} has no density")
+        if unknown := sorted(extras.keys() - self.extras.keys()):
+            known = ", ".join(["tau_k", *self.extras])
+            raise CopulaParameterError(f"{self.name} takes {known}, not {', '.join(unknown)}")
+        values = {
+            key: self._checked(key, extras.get(key, extra.default), extra.low, extra.high)
+            for key, extra in self.extras.items()
+        }
+        self.tau_k = self._assign(tau, values)
+
+    def _checked(self, key: str, value: Any, low: float, high: float) -> float:
+        if not isinstance(value, Real) or not (math.isfinite(value) and low <= value <= high):
+            raise CopulaParameterError(
+                f"{self.name}: {key} must be a number between {low:g} and {high:g}, not {value!r}"
+            )
+        return float(value)
+
+    def _assign(self, tau: float, extras: dict[str, float]) -> float:
+        """Set the native parameters, and return the τ that they reach."""
+        vars(self).update(extras)
+        if not self.axes:
+            return tau
+        key, axis = next(iter(self.axes.items()))
+        value = self._invert_tau(tau)
+        setattr(self, key, value)
+        reached = self._tau() if value in (axis.low, axis.high) else tau
+        return tau if abs(reached - tau) < 1e-12 else reached
+
+    def _invert_tau(self, tau: float) -> float:
+        """The first native parameter at this τ, the extras being set; capped by its axis."""
+        from scipy.optimize import brentq  # slow to import, and needed by few families
+
+        key, axis = next(iter(self.axes.items()))
+
+        def excess(x: float) -> float:
+            setattr(self, key, axis.from_free(x))
+            return self._tau() - tau
+
+        low, high = self.box()[:, 0]
+        if excess(low) >= 0:
+            return axis.low
+        if excess(high) <= 0:
+            return axis.high
+        return axis.from_free(brentq(excess, low, high, xtol=1e-16))
+
+    @cached_property
+    def tau_k(self) -> float:
+        """Kendall's τ."""
+        return min(max(self._tau(), self.tau_range[0]), self.tau_range[1])
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The constructor's arguments."""
+        return {"tau_k": self.tau_k, **{key: getattr(self, key) for key in self.extras}}
+
+    def update_tau_k(self, tau: float) -> None:
+        """Change τ in place, keeping the extras."""
+        self.__dict__ = vars(type(self)(**{**self.params, "tau_k": tau}))
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{key}={value:.6g}" for key, value in self.params.items())
+        return f"{type(self).__name__}({arguments})"
+
+    # Free coordinates, for optimisers.
+
+    @classmethod
+    @cache
+    def box(cls) -> Array:
+        """The (2, n_params) bounds of the free coordinates."""
+        return box_of(cls.axes.values())
+
+    @property
+    def free(self) -> Array:
+        return np.array([axis.to_free(getattr(self, key)) for key, axis in self.axes.items()])
+
+    @classmethod
+    def with_free(cls, x: Array) -> Self:
+        copula = cls.__new__(cls)
+        for (key, axis), value in zip(cls.axes.items(), x, strict=True):
+            setattr(copula, key, axis.from_free(value))
+        return copula
+
+    @classmethod
+    def near(cls, tau: float) -> Self:
+        """A member whose τ is as close to `tau` as fitting allows: a place to start from."""
+        low, high = cls.tau_range
+        margin = 1e-4 * (high - low)
+        return cls(min(max(tau, low + margin * (low == -1)), high - margin))
+
+    # Formulas.
+
+    def _tau(self) -> float:
+        raise NotImplementedError
+
+    def _log_pdf(self, u: Unit, v: Unit) -> Any:
+        raise NotImplementedError
+
+    def _h(self, v: Unit, u: Unit) -> Unit:
+        raise NotImplementedError
+
+    def _cdf(self, u: Unit, v: Unit) -> Any:
+        """∫ h(v|s) ds over s < u, in panels that end where h may jump: at v and at 1 − v."""
+        nodes, weights = gauss_legendre(96)
+        crowded = from_logit(np.pi * np.sinh(6 * nodes - 3))  # tanh-sinh on each panel
+        weights = weights * 6 * np.pi * np.cosh(6 * nodes - 3) * crowded.p * crowded.q
+        cuts = np.minimum([0 * u.p, np.minimum(v.p, v.q), np.maximum(v.p, v.q), u.p], u.p)
+        widths = np.diff(cuts, axis=0)
+        total = 0.0
+        for node, weight in zip(crowded.p, weights, strict=True):
+            s = cuts[:-1] + node * widths
+            total += weight * (widths * self._h(v, Unit(s, 1 - s)).p).sum(axis=0)
+        return total
+
+    def _inv_h(self, w: Unit, u: Unit) -> Unit:
+        """Newton's method on logit h against logit v, inside a shrinking bracket."""
+        target = w.log_p - w.log_q
+        x = 0.5 * (target + u.log_p - u.log_q)
+        low, high = 0.0 * x - 700.0, 0.0 * x + 700.0
+        for _ in range(200):
+            v = from_logit(x)
+            h = self._h(v, u)
+            excess = np.log(h.p / h.q) - target
+            low, high = where(excess < 0, x, low), where(excess < 0, high, x)
+            step = excess * (h.p * h.q) / (v.p * v.q) * np.exp(-self._log_pdf(u, v))
+            inside = (x - step >= low) & (x - step <= high) & (np.abs(excess) < 600)
+            x = where(inside, x - step, 0.5 * (low + high))
+            pending = (high - low > 1e-14 * (1 + np.abs(x))) & ~(inside & (np.abs(excess) < 1e-7))
+            if not anywhere(pending):
+                return from_logit(x)
+        return from_logit(where(pending, np.nan, x))
+
+    def _slopes(self, u: Unit, v: Unit, log_pdf: Array) -> list[Array]:
+        """Derivatives of `log_pdf` in the normal scores of u and v, then in each free coordinate."""
+        slopes = [
+            (self._log_pdf(u.nudged, v) - log_pdf) / NUDGE,
+            (self._log_pdf(u, v.nudged) - log_pdf) / NUDGE,
+        ]
+        x = self.free
+        for k, move in enumerate(np.diag(np.where(x + NUDGE > self.box()[1], -NUDGE, NUDGE))):
+            slopes.append((self.with_free(x + move)._log_pdf(u, v) - log_pdf) / move[k])
+        return slopes
+
+    def tail_dependence(self) -> tuple[float, float]:
+        """(λ_L, λ_U)."""
+        return 0.0, 0.0
+
+    def transposed(self) -> CopulaVirt:
+        """The copula of (V, U)."""
+        return self
+
+    # Evaluation on users' numbers.
+
+    def _apply(self, function: Any, first: ArrayLike, second: ArrayLike) -> Array:
+        a, b = np.broadcast_arrays(np.asarray(first, dtype=float), np.asarray(second, dtype=float))
+        values = np.empty(a.shape)
+        a, b, flat = a.reshape(-1), b.reshape(-1), values.reshape(-1)
+        with np.errstate(all="ignore"):
+            for start in range(0, len(flat), BLOCK):
+                rows = slice(start, start + BLOCK)
+                flat[rows] = function(as_unit(a[rows]), as_unit(b[rows]))
+        return values[()]
+
+    def logpdf_array(self, uv: ArrayLike) -> Array:
+        """ln c at each row of the (M, 2) array."""
+        if self.independent_at_zero and self.tau_k == 0:
+            return self._apply(lambda u, v: 0 * u.p * v.p, *_columns(uv))
+        return self._apply(self._log_pdf, *_columns(uv))
+
+    def pdf_array(self, uv: ArrayLike) -> Array:
+        return np.exp(self.logpdf_array(uv))
+
+    def cdf_array(self, uv: ArrayLike) -> Array:
+        return self._apply(self._cdf, *_columns(uv))
+
+    def pdf(self, uv: ArrayLike) -> float:
+        return self.pdf_array(uv).item()
+
+    def cdf(self, uv: ArrayLike) -> float:
+        return self.cdf_array(uv).item()
+
+    def conditional_cdf(self, v: ArrayLike, u: ArrayLike) -> Array:
+        """h(v|u), for numbers or arrays."""
+        return self._apply(lambda v, u: self._h(v, u).p, v, u)
+
+    def inv_h_array(self, w: ArrayLike, u: ArrayLike) -> Array:
+        """The v with h(v|u) = w, kept inside [ε, 1 − ε]."""
+        v = self._apply(lambda w, u: np.clip(self._inv_h(w, u).p, EPS, 1 - EPS), w, u)
+        if np.isnan(v).any() and (np.isnan(v) & ~np.isnan(np.add(w, u))).any():
+            raise SamplingConvergenceError(f"could not invert h for {self!r}")
+        return v
+
+    def inv_h(self, w: float, u: float) -> float:
+        return self.inv_h_array(w, u).item()
+
+    def sample(self, n: int = 500, seed: int | np.random.Generator | None = None) -> Array:
+        """(n, 2) draws."""
+        u, w = np.random.default_rng(seed).random((2, n))
+        return np.column_stack([u, self.inv_h_array(w, u)])
+
+
+def _columns(uv: ArrayLike) -> tuple[Array, Array]:
+    points = np.asarray(uv, dtype=float)
+    if points.shape[-1:] != (2,):
+        raise InputError(f"expected points (u, v) in an (M, 2) array, not shape {points.shape}")
+    return points[..., 0], points[..., 1]

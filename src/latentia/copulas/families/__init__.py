@@ -1,0 +1,1 @@
+"""One family to a file. `registry.py` lists them and adds their rotations."""

@@ -1,0 +1,48 @@
+"""Clayton's copula, with generator t^(−θ) − 1."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from latentia._numerics.special import log1p_exp, log_expm1
+from latentia._numerics.unit import Unit, from_log
+from latentia.copulas.base import CopulaVirt
+from latentia.params import Axis
+
+
+class CopulaClayton(CopulaVirt):
+    name = "Clayton"
+    tau_range = (0.0, 1.0)
+    # The formulas divide by θ; at 1e-20 they equal independence to rounding error.
+    axes = {"theta": Axis(1e-20, 19998, "asinh")}
+
+    def _tau(self) -> float:
+        return self.theta / (self.theta + 2)
+
+    def _invert_tau(self, tau: float) -> float:
+        return max(2 * tau / (1 - tau), self.axes["theta"].low)
+
+    def _excess(self, low: Any, high: Any) -> Any:
+        """θ ln(min(u, v)/C), from the smaller and the larger of ln u and ln v."""
+        return np.log1p(-np.exp(self.theta * (low - high)) * np.expm1(self.theta * high))
+
+    def _log_pdf(self, u: Unit, v: Unit) -> Any:
+        low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
+        ridge = math.log1p(self.theta) + self.theta * (low - high) - high
+        return ridge - (2 + 1 / self.theta) * self._excess(low, high)
+
+    def _cdf(self, u: Unit, v: Unit) -> Any:
+        low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
+        return np.exp(low - self._excess(low, high) / self.theta)
+
+    def _h(self, v: Unit, u: Unit) -> Unit:
+        log_ratio = self.theta * u.log_p + log_expm1(-self.theta * v.log_p)
+        return from_log(-(1 + 1 / self.theta) * log1p_exp(log_ratio))
+
+    def _inv_h(self, w: Unit, u: Unit) -> Unit:
+        log_ratio = log_expm1(-self.theta / (1 + self.theta) * w.log_p)
+        return from_log(-log1p_exp(log_ratio - self.theta * u.log_p) / self.theta)
+
+    def tail_dependence(self) -> tuple[float, float]:
+        return 2 ** (-1 / self.theta), 0.0

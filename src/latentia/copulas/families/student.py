@@ -1,0 +1,45 @@
+"""The Student copula, with correlation θ = sin(πτ/2) and `df` degrees of freedom."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from latentia._numerics.unit import Unit, from_student, to_student
+from latentia.copulas.base import Extra
+from latentia.copulas.families.gauss import CORRELATION, Elliptical
+from latentia.params import Axis
+
+
+class CopulaStudent(Elliptical):
+    name = "Student"
+    axes = {"theta": CORRELATION, "df": Axis(2.001, 100, "reciprocal")}
+    extras = {"df": Extra(4.0, math.nextafter(2, 3))}
+    independent_at_zero = False
+    df: float
+
+    def _log_pdf(self, u: Unit, v: Unit) -> Any:
+        df, x, y = self.df, to_student(u, self.df), to_student(v, self.df)
+        distance = x * x + (y - self.theta * x) ** 2 / self._residual
+        constant = math.log(df / 2) + 2 * (math.lgamma(df / 2) - math.lgamma((df + 1) / 2))
+        margins = (df + 1) / 2 * (np.log1p(x * x / df) + np.log1p(y * y / df))
+        joint = (df + 2) / 2 * np.log1p(distance / df)
+        return constant - 0.5 * math.log(self._residual) + margins - joint
+
+    def _spread(self, x: Any) -> Any:
+        """The scale of y given x."""
+        return np.sqrt((self.df + x * x) * self._residual / (self.df + 1))
+
+    def _h(self, v: Unit, u: Unit) -> Unit:
+        x, y = to_student(u, self.df), to_student(v, self.df)
+        return from_student((y - self.theta * x) / self._spread(x), self.df + 1)
+
+    def _inv_h(self, w: Unit, u: Unit) -> Unit:
+        x = to_student(u, self.df)
+        return from_student(self.theta * x + self._spread(x) * to_student(w, self.df + 1), self.df)
+
+    def tail_dependence(self) -> tuple[float, float]:
+        reach = math.sqrt((self.df + 1) * (1 - self.theta) / (1 + self.theta))
+        both = 2 * float(stdtr(self.df + 1, -reach))
+        return both, both

@@ -1,0 +1,158 @@
+"""The multivariate normal law. A partly observed row counts through its measured cells."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from latentia._numerics import Array, Mask
+from latentia._numerics.special import LOG_ROOT_2PI
+from latentia.errors import InputError
+from latentia.margins.base import Margin
+
+
+def _patterns(y: Array) -> Iterator[tuple[Any, Mask]]:
+    """The rows that share each pattern of measured cells, with that pattern."""
+    measured = ~np.isnan(y)
+    if measured.all():
+        yield slice(None), np.ones(y.shape[1], dtype=bool)
+        return
+    order = np.lexsort(np.packbits(measured, axis=1).T)
+    changes = np.flatnonzero(np.diff(measured[order], axis=0).any(axis=1)) + 1
+    for rows in np.split(order, changes):
+        yield rows, measured[rows[0]]
+
+
+class MultivariateNormal(Margin):
+    dist_name = "multivariate_normal"
+    is_multivariate = True
+    exact_fit = True
+
+    def __init__(self, mean: Array, cov: Array) -> None:
+        self.mean, self.cov, self.d = mean, (cov + cov.T) / 2, len(mean)
+        self.params = {"mean": self.mean.tolist(), "cov": self.cov.tolist()}
+        self._whiteners: dict[bytes, tuple[Array, float]] = {}
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any]) -> Self:
+        if params.keys() != {"mean", "cov"}:
+            raise InputError(f"{cls.dist_name} takes mean and cov, not {sorted(params)}")
+        try:
+            mean, cov = np.array(params["mean"], float), np.array(params["cov"], float)
+        except (TypeError, ValueError) as error:
+            raise InputError("mean and cov must be a list and a matrix of numbers") from error
+        if mean.ndim != 1 or not len(mean) or cov.shape != (len(mean), len(mean)):
+            raise InputError(f"a mean of shape {mean.shape} does not fit a cov of {cov.shape}")
+        if not (np.isfinite(mean).all() and np.isfinite(cov).all()):
+            raise InputError("mean and cov must be finite")
+        size = np.sqrt(np.abs(cov.diagonal())) + 1e-150
+        scaled = cov / size / size[:, None]
+        if np.abs(scaled - scaled.T).max() > 1e-8 or np.linalg.eigvalsh(scaled)[0] < -1e-8:
+            raise InputError("cov must be symmetric and positive semi-definite")
+        return cls(mean, cov)
+
+    def _whitener(self, measured: Mask) -> tuple[Array, float]:
+        """W and ln of the constant in the density exp(−|W(y − mean)|²/2) of the measured cells."""
+        if (key := measured.tobytes()) not in self._whiteners:
+            size = self.spread[measured] + 1e-150
+            block = self.cov[np.ix_(measured, measured)]
+            values, vectors = np.linalg.eigh(block / size / size[:, None])
+            kept = values > 1e-14  # a singular law has the density of its pseudo-inverse
+            root = size[:, None] * vectors[:, kept] * np.sqrt(values[kept])
+            whitener = np.zeros((kept.sum(), self.d))
+            if kept.all():
+                whitener[:, measured] = (vectors / np.sqrt(values)).T / size
+                log_volume = np.log(size).sum() + np.log(values).sum() / 2
+            else:
+                whitener[:, measured] = np.linalg.pinv(root)
+                log_volume = np.linalg.slogdet(root.T @ root)[1] / 2
+            self._whiteners[key] = whitener, -log_volume - kept.sum() * LOG_ROOT_2PI
+        return self._whiteners[key]
+
+    def _deviations(self, y: Array) -> Iterator[tuple[Any, Array, Array, float]]:
+        """By pattern: rows, their (d, T) deviations with 0 where missing, and the whitener."""
+        for rows, measured in _patterns(y):
+            deviations = np.ascontiguousarray(y[rows].T) - self.mean[:, None]
+            deviations[~measured] = 0
+            yield rows, deviations, *self._whitener(measured)
+
+    def log_density(self, y: Any) -> Any:
+        points = y.reshape(-1, self.d)
+        values = np.empty(len(points))
+        for rows, deviations, whitener, constant in self._deviations(points):
+            white = whitener @ deviations
+            values[rows] = constant - 0.5 * np.einsum("it,it->t", white, white)
+        return values.reshape(y.shape[:-1])
+
+    def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
+        return self.mean + np.random.default_rng(rng).standard_normal((size, self.d)) @ self._root.T
+
+    @cached_property
+    def _root(self) -> Array:
+        """A lower triangular L with L Lᵀ = cov, for a singular cov too."""
+        size = self.spread + 1e-150
+        values, vectors = np.linalg.eigh(self.cov / size / size[:, None])
+        upper = np.linalg.qr((vectors * np.sqrt(np.maximum(values, 1e-30))).T, mode="r")
+        return size[:, None] * upper.T * np.copysign(1.0, upper.diagonal())
+
+    @property
+    def centre(self) -> Array:
+        return self.mean
+
+    @property
+    def spread(self) -> Array:
+        return np.sqrt(self.cov.diagonal())
+
+    @classmethod
+    def guess(cls, y: Array, weights: Array, floor: Any) -> Self:
+        return cls(np.nanmean(y, axis=0), np.diag(np.nanvar(y, axis=0) + floor**2))
+
+    def fit(self, y: Array, weights: Array, floor: Any) -> Self:
+        """With missing cells this is one EM step: they count by their conditional moments."""
+        weights = weights / weights.sum()
+        completed, scatter = np.empty((self.d, len(y))), np.zeros((self.d, self.d))
+        for rows, deviations, whitener, _ in self._deviations(y):
+            if np.isnan(y[rows][0]).any():
+                gain = self.cov @ whitener.T
+                deviations = gain @ (whitener @ deviations)
+                scatter += weights[rows].sum() * (self.cov - gain @ gain.T)
+            completed[:, rows] = deviations
+        shift = completed @ weights
+        completed -= shift[:, None]
+        scatter += (completed * weights) @ completed.T
+        ridge = np.diag(floor**2 + 1e-12 * scatter.diagonal())
+        return type(self)(self.mean + shift, scatter + ridge)
+
+    # Free coordinates: the mean moves by L a, and L becomes L T with T triangular.
+
+    @property
+    def free(self) -> Array:
+        return np.zeros(self.d * (self.d + 3) // 2)
+
+    def with_free(self, x: Array) -> Self:
+        factor = np.diag(np.exp(x[self.d : 2 * self.d]))
+        factor[np.tril_indices(self.d, -1)] = x[2 * self.d :]
+        root = self._root @ factor
+        moved = type(self)(self.mean + self._root @ x[: self.d], root @ root.T)
+        moved._root = root
+        return moved
+
+    def box(self, floor: Any) -> Array:
+        box = np.repeat([[-math.inf], [math.inf]], len(self.free), axis=1)
+        least = np.maximum(floor, 1e-6 * self.spread)
+        box[0, self.d : 2 * self.d] = np.minimum(np.log(least / self._root.diagonal()), 0)
+        return box
+
+    def density_slopes(self, y: Array, origin: Self) -> Array:
+        a, b = (np.r_[: self.d, index] for index in np.tril_indices(self.d, -1))
+        stretch = np.where(a == b, (self._root.diagonal() / origin._root.diagonal())[a], 1.0)
+        slopes = np.empty((len(self.free), len(y)))
+        for rows, deviations, whitener, _ in self._deviations(y):
+            white = whitener @ deviations
+            before, now = (whitener @ origin._root).T, (whitener @ self._root).T
+            slopes[: self.d, rows] = pull = before @ white
+            products = pull[a] * (now @ white)[b] - (before @ now.T)[a, b, None]
+            slopes[self.d :, rows] = stretch[:, None] * products
+        return slopes

@@ -1,0 +1,90 @@
+"""Any other continuous law of `scipy.stats`, through its public methods."""
+
+import functools
+import math
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+
+from latentia._numerics import Array
+from latentia._numerics.unit import Unit
+from latentia.errors import InputError
+from latentia.margins.univariate import Univariate
+from latentia.params import Axis
+
+
+class ScipyLaw(Univariate):
+    law: ClassVar[Any]
+
+    def __init__(self, **params: float) -> None:
+        super().__init__(**params)
+        self._shapes = [params[key] for key in self.shapes]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.dist_name, self.params)
+
+    def _admissible(self) -> bool:
+        with np.errstate(all="ignore"):
+            return not math.isnan(self.law.support(*self._shapes)[0])
+
+    def _log_pdf(self, x: Any) -> Any:
+        return self.law.logpdf(x, *self._shapes)
+
+    def _cdf(self, x: Any) -> Unit:
+        p = self.law.cdf(x, *self._shapes)
+        return Unit(p, _in_upper_tail(p, 1 - p, lambda rows: self.law.sf(rows, *self._shapes), x))
+
+    def _ppf(self, u: Unit) -> Any:
+        x = self.law.ppf(u.p, *self._shapes)
+        return _in_upper_tail(u.p, x, lambda rows: self.law.isf(rows, *self._shapes), u.q)
+
+    def _moments(self) -> tuple[float, float]:
+        mean, variance = self.law.stats(*self._shapes, moments="mv")
+        return float(mean), float(variance)
+
+    @classmethod
+    def _guess(cls, x: Array, weights: Array, anchored: bool) -> dict[str, float]:
+        levels = np.r_[0, (np.arange(100) + 0.5) / 100, 1]
+        sample = np.quantile(x, levels, weights=weights, method="inverted_cdf")
+        with warnings.catch_warnings(action="ignore"):  # only a start: its likelihood judges it
+            try:
+                *shapes, loc, scale = cls.law.fit(sample, **({"floc": 0} if anchored else {}))
+            except (RuntimeError, ValueError) as error:
+                raise InputError(f"cannot fit {cls.dist_name} to these data: {error}") from error
+        params = {**dict(zip(cls.shapes, shapes, strict=True)), "scale": scale}
+        return {k: float(v) for k, v in (params if anchored else {**params, "loc": loc}).items()}
+
+
+def _in_upper_tail(p: Any, values: Any, precise: Any, argument: Any) -> Array:
+    """`values`, recomputed by `precise(argument)` where 1 − p has lost digits."""
+    values, tail = np.array(values), np.asarray(p > 0.999)
+    if tail.any():
+        values[tail] = precise(np.asarray(argument)[tail])
+    return values
+
+
+def _rebuild(name: str, params: dict[str, float]) -> Univariate:
+    return scipy_family(name)(**params)
+
+
+@functools.cache
+def scipy_family(name: str) -> type[Univariate]:
+    from scipy import stats  # a second to import, which the common laws need not wait for
+
+    law = getattr(stats, name, None)
+    if isinstance(law, stats.rv_discrete):
+        raise InputError(f"{name} is a discrete law; margins must be continuous")
+    if not isinstance(law, stats.rv_continuous):
+        raise InputError(f"unknown margin {name!r}: it is not a continuous law of scipy.stats")
+    keys = (law.shapes or "").replace(",", " ").split()
+    # A shape that the law accepts as negative, among otherwise ordinary values, has either sign.
+    trials = np.random.default_rng(0).uniform(0.1, 3, (len(keys), 64))
+    shapes = {}
+    for k, key in enumerate(keys):
+        with np.errstate(all="ignore"):
+            ends = law.support(*(-row if i == k else row for i, row in enumerate(trials)))
+        signed = not np.isnan(ends[0]).all()
+        shapes[key] = Axis(-1e8, 1e8, "asinh") if signed else Axis(1e-8, 1e8, "log")
+    attributes = {"dist_name": name, "law": law, "shapes": shapes, "support": (law.a, law.b)}
+    return type(name, (ScipyLaw,), attributes)
