@@ -1,0 +1,156 @@
+"""A parsed table, whose columns are typed on request and whose faults name their line."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from latentia.errors import CSVLoadError
+from latentia.io._body import Body
+from latentia.io._cells import fold, possible_marks, proven_marks, split_codes, to_number
+from latentia.io._layout import find_layout
+from latentia.io._times import parse_dates
+
+Missing = str | float | Iterable[str | float]
+
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+
+
+class Table:
+    """The cells of a text. `wanted` names help to find the header; `labels` are kept as text."""
+
+    def __init__(
+        self,
+        text: str,
+        wanted: list[str],
+        labels: list[str],
+        missing: Missing,
+        sep: str | None,
+        decimal: str | None,
+    ) -> None:
+        self._words, self._codes = split_codes(missing)
+        layout = find_layout(text, sep, decimal, set(map(fold, wanted + labels)), self._words)
+        self._decimal, self._likely_decimal = decimal, decimal or layout.likely_decimal()
+        self._body = Body(text, layout)
+        self.names = layout.names
+        labels = [self.require(label) for label in labels]
+        self._cells = self._body.parse(labels, self._words, self._likely_decimal)
+        for name, cell in self._cells.iloc[-1].dropna().iloc[:1].items():
+            if _SUMMARY.fullmatch(str(cell).strip()) and (self._cells[name] == cell).sum() == 1:
+                raise self.fault(name, len(self._cells) - 1, "starts a summary row; delete it")
+        if labels:  # an empty row has no time and belongs to no sequence
+            self._cells = self._cells[self._cells.notna().any(axis=1)]
+        named = {name for name, cell in zip(self.names, layout.header, strict=False) if cell}
+        self.names = [name for name in self.names if name in named or self._cells[name].count()]
+
+    def find(self, name: str) -> str | None:
+        """Return the column that a name means, regardless of case if that is unambiguous."""
+        if name.strip() in self.names:
+            return name.strip()
+        alike = [n for n in self.names if fold(name) in (fold(n), fold(re.sub(r"@\d+$", "", n)))]
+        if len(alike) > 1:
+            raise CSVLoadError(f"several columns are called {name!r}; name one of {listed(alike)}")
+        return alike[0] if alike else None
+
+    def require(self, name: str) -> str:
+        """Like `find`, for a column that must exist."""
+        if (found := self.find(name)) is None:
+            raise CSVLoadError(f"there is no column {name!r}; the columns are {listed(self.names)}")
+        return found
+
+    def fault(self, name: str, row: int, problem: str) -> CSVLoadError:
+        """Make the error for one cell, with its line and its text as written."""
+        line, cells = next(islice(self._body.rows(), row, None))
+        cell = "".join(cells[self._cells.columns.get_loc(name) :][:1])
+        return CSVLoadError(f"line {line}, column {name!r}: {cell[:60]!r} {problem}")
+
+    def text(self, name: str) -> pd.Series:
+        """Return a text column, trimmed, with NaN for empty cells."""
+        cells = self._cells[name].str.strip()
+        return cells.mask(cells == "")
+
+    def number_share(self, name: str) -> float:
+        """Estimate the share of a column's present cells that are numbers."""
+        cells = self._cells[name].dropna()
+        if cells.dtype.kind in "iuf":
+            return 1.0
+        sample = [cell.strip() for cell in cells.iloc[:: len(cells) // 1000 + 1]]
+        present = [cell for cell in sample if fold(cell) not in self._words]
+        return sum(bool(possible_marks(cell)) for cell in present) / max(len(present), 1)
+
+    def typed(self, name: str) -> pd.Series:
+        """Return a column as numbers if all its present cells are, and otherwise as text."""
+        if self.number_share(name) == 1:
+            numbers, is_text = self._to_numbers(name)
+            if not is_text.any():
+                return numbers
+        cells = self.text(name)
+        return cells.mask(cells.str.casefold().isin(self._words))
+
+    def numbers(self, name: str) -> pd.Series:
+        """Return a column of data: floats that are finite or missing, and not all missing."""
+        numbers, is_text = self._to_numbers(name)
+        if is_text.any():
+            row = is_text.idxmax()
+            hint = "if it marks a gap, give it to the missing option"
+            if row == 0:
+                hint += "; if it is a unit or a second header, delete that line"
+            raise self.fault(name, row, f"is not a number; {hint}")
+        if (infinite := np.isinf(numbers)).any():
+            problem = "is infinite; if it marks a gap, give inf or -inf to the missing option"
+            raise self.fault(name, infinite.idxmax(), problem)
+        if not numbers.count():
+            raise CSVLoadError(f"every value of column {name!r} is missing")
+        return numbers.astype(float)
+
+    def groups(self, name: str) -> pd.Series:
+        """Return a column of labels, none of them empty."""
+        codes, distinct = pd.factorize(cells := self.text(name))
+        if cells.hasnans:
+            raise self.fault(
+                name, cells.isna().idxmax(), "is empty, but the by option needs a label"
+            )
+        return pd.Series(distinct.str.normalize("NFC")[codes], index=cells.index)
+
+    def times(self, names: list[str], dayfirst: bool | None) -> pd.Index:
+        """Return the joined columns as datetimes, numbers or text labels."""
+        if len(names) == 1 and self.number_share(names[0]) == 1:
+            stamps = self.text(names[0])
+            is_whole = not stamps.hasnans and stamps.str.fullmatch(r"-?[0-9]{1,19}").all()
+            stamps = pd.to_numeric(stamps) if is_whole else self.typed(names[0])
+        else:
+            stamps = self.text(names[0])
+            for name in names[1:]:
+                stamps = stamps + " " + self.text(name)
+            stamps = parse_dates(stamps, dayfirst, partial(self.fault, names[0]))
+        return pd.Index(stamps, name=" ".join(names))
+
+    def _to_numbers(self, name: str) -> tuple[pd.Series, pd.Series]:
+        """Return a column's numbers, and which of its cells hold other text."""
+        numbers = self._cells[name]
+        is_text = pd.Series(False, index=numbers.index)
+        if numbers.dtype.kind not in "iuf":
+            cells = self.text(name)
+            distinct = [cell for cell in cells.dropna().unique() if fold(cell) not in self._words]
+            decimal = self._decimal or self._settle_decimal(name, cells, distinct)
+            numbers = cells.map({cell: to_number(cell, decimal) for cell in distinct}).astype(float)
+            is_text = numbers.isna() & cells.isin(distinct)
+        return numbers.mask(numbers.isin(self._codes)), is_text
+
+    def _settle_decimal(self, name: str, cells: pd.Series, distinct: list[str]) -> str:
+        if marks := proven_marks(distinct):
+            return marks[0]
+        doubtful = set(".,") - {self._likely_decimal}
+        for cell in distinct:
+            if doubtful.intersection(cell) and possible_marks(cell):
+                problem = "may hold a decimal or a thousands mark; set the decimal option to . or ,"
+                raise self.fault(name, (cells == cell).idxmax(), problem)
+        return self._likely_decimal or "."
+
+
+def listed(names: list[str]) -> str:
+    """Return column names for a message."""
+    return ", ".join(map(repr, names[:30])) + (", …" if len(names) > 30 else "")
