@@ -103,9 +103,9 @@ def compiled_pair(cls: type) -> Any:
     @extending.intrinsic
     def build(context: Any, first: Any, second: Any) -> Any:
         struct = _struct((cls, None, None))
-        return struct(types.float64, types.float64), lambda context, builder, _, args: (
-            numba.core.cgutils.make_anonymous_struct(builder, args)
-        )
+        return struct(
+            types.float64, types.float64
+        ), lambda context, builder, _, args: numba.core.cgutils.make_anonymous_struct(builder, args)
 
     return build
 

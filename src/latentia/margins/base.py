@@ -47,6 +47,10 @@ class Margin(ABC):
     @abstractmethod
     def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array: ...
 
+    def complete(self, y: Array, rng: np.random.Generator) -> Array:
+        """Rows with holes, whose missing cells are drawn given the measured ones."""
+        return self.rvs(len(y), rng)
+
     @property
     @abstractmethod
     def centre(self) -> Any:

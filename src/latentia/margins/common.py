@@ -9,7 +9,7 @@ from scipy.special import gamma, gammainc, gammaincc, gammainccinv, gammaincinv
 from latentia._numerics import Array
 from latentia._numerics.compiled import when_compiled
 from latentia._numerics.interpolation import tabulated
-from latentia._numerics.special import LOG_ROOT_2PI, log1p_exp, where
+from latentia._numerics.special import LOG_ROOT_2PI, anywhere, log1p_exp, where
 from latentia._numerics.unit import (
     Unit,
     from_log,
@@ -91,7 +91,9 @@ class Student(_Common):
         return to_student(u, self.df)
 
     def _moments(self) -> tuple[float, float]:
-        return 0.0 if self.df > 1 else math.nan, self.df / (self.df - 2) if self.df > 2 else math.inf
+        return 0.0 if self.df > 1 else math.nan, self.df / (
+            self.df - 2
+        ) if self.df > 2 else math.inf
 
 
 class Logistic(_Common):
@@ -145,7 +147,11 @@ class _Positive(_Common):
 
     def _log_pdf(self, x: Any) -> Any:
         s = np.log(np.maximum(x, 1e-300))
-        return where(x < 0, -np.inf, self._log_pdf_of_log(s) - s)
+        value = self._log_pdf_of_log(s) - s
+        if anywhere(x <= 0):  # the density at 0 is a limit: 0, 1 or ∞
+            limit = where(np.abs(value) < 1e-9, 0.0, value * np.inf)
+            value = where(x < 0, -np.inf, where(x == 0, limit, value))
+        return value
 
     def _cdf(self, x: Any) -> Unit:
         return self._cdf_of_log(np.log(np.maximum(x, 1e-300)))

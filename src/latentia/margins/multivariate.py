@@ -89,6 +89,13 @@ class MultivariateNormal(Margin):
     def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
         return self.mean + np.random.default_rng(rng).standard_normal((size, self.d)) @ self._root.T
 
+    def complete(self, y: Array, rng: np.random.Generator) -> Array:
+        draws = self.rvs(len(y), rng)
+        # A free draw, corrected by its regression on the measured cells, is a conditional draw.
+        for rows, misses, whitener, _ in self._deviations(y - draws + self.mean):
+            draws[rows] += (self.cov @ whitener.T @ (whitener @ misses)).T
+        return np.where(np.isnan(y), draws, y)
+
     @cached_property
     def _root(self) -> Array:
         """A lower triangular L with L Lᵀ = cov, for a singular cov too."""

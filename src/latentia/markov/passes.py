@@ -49,7 +49,8 @@ def _blocks(steps: Steps) -> list[slice]:
 
 def _impossible(row: int) -> IncompatibleObservationError:
     return IncompatibleObservationError(
-        f"row {row} (counting from 0) has zero likelihood under every state of the model"
+        f"row {row} (counting from 0) has zero or infinite density under the model: "
+        "its value is outside the margins' support, or on its edge"
     )
 
 
@@ -60,7 +61,9 @@ def _filter(
     shifts = log_weights.max(axis=(0, 1))
     if steps.transition is None:
         np.maximum(shifts, -1e300, out=shifts)
-    weights = np.subtract(log_weights, shifts, out=None if steps.transition is None else log_weights)
+    weights = np.subtract(
+        log_weights, shifts, out=None if steps.transition is None else log_weights
+    )
     np.exp(weights, out=weights)
     arguments = (starts, log_weights, weights, shifts, message, probs, offset)
     norms = kernels.forward(_size(steps), steps.transition, steps.initial, *arguments)

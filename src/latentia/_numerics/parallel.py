@@ -1,0 +1,35 @@
+"""Work on several cores, with results that do not depend on how many."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+_controller = functools.cache(ThreadpoolController)
+
+
+@contextmanager
+def numerical_work() -> Iterator[None]:
+    """One BLAS thread, so sums have one order; and no warnings about log 0, which is meant."""
+    with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        yield
+
+
+def _run(function: Callable[[Any], T], item: Any) -> T:
+    with numerical_work():
+        return function(item)
+
+
+def parallel_map(function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None) -> list[T]:
+    """`map`, in `n_jobs` processes (−1 for one per core; None for this process alone)."""
+    items = list(items)
+    if n_jobs in (None, 1) or len(items) < 2:
+        return [_run(function, item) for item in items]
+    from joblib import Parallel, delayed
+
+    return Parallel(n_jobs=n_jobs)(delayed(_run)(function, item) for item in items)

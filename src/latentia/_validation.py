@@ -1,0 +1,44 @@
+"""Checking options and files against a schema, with errors that name the key."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from latentia.errors import InputError
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """A hint at the known word that was probably meant, or nothing."""
+    by_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(str(word).lower(), by_case, n=1, cutoff=cutoff)
+    return f" (did you mean {by_case[close[0]]!r}?)" if close else ""
+
+
+def validated(schema: type[Schema], values: Mapping[str, Any], what: str) -> Schema:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])[1:]
+        if first["type"] == "extra_forbidden":
+            problem = f"unknown key {place!r}{suggestion(place, schema.model_fields)}"
+        elif first["type"] == "missing":
+            problem = f"{place} is missing"
+        elif first["type"] == "value_error":
+            problem = f"{place}{': ' * bool(place)}{first['ctx']['error']}"
+        else:
+            problem = f"{place}: {first['msg'].lower()[0]}{first['msg'][1:]}"
+            problem += f", not {first['input']!r:.60}"
+        raise InputError(f"{what}: {problem}") from None
+
+
+def whole_number(name: str, value: Any, low: int, high: float = float("inf")) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        limits = f"of at least {low}" if high == float("inf") else f"from {low} to {high:,.0f}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
+    return int(value)

@@ -1,0 +1,31 @@
+"""Hidden and pairwise Markov chains: models, simulation, inference and estimation."""
+
+from latentia.pmc.estimation.direct import mle
+from latentia.pmc.estimation.findings import DegenerateFinding, degenerate_states
+from latentia.pmc.estimation.iterative import ice, sem
+from latentia.pmc.estimation.settings import ice_estim_defaults, sem_estim_defaults
+from latentia.pmc.estimation.trace import IceResult, IceTrace, SemResult, SemTrace
+from latentia.pmc.inference import (
+    backward,
+    classify,
+    error_rate,
+    forward,
+    joint_posteriors,
+    mpm,
+    precompute_weights,
+    sample_posterior,
+    smooth,
+    viterbi,
+)
+from latentia.pmc.missingness import StateMarkovMissingness, StateMissingness
+from latentia.pmc.model import PMCModel
+from latentia.pmc.simulation import simulate
+from latentia.pmc.variant import Variant
+
+__all__ = [
+    "DegenerateFinding", "IceResult", "IceTrace", "PMCModel", "SemResult", "SemTrace",
+    "StateMarkovMissingness", "StateMissingness", "Variant", "backward", "classify",
+    "degenerate_states", "error_rate", "forward", "ice", "ice_estim_defaults",
+    "joint_posteriors", "mle", "mpm", "precompute_weights", "sample_posterior", "sem",
+    "sem_estim_defaults", "simulate", "smooth", "viterbi",
+]  # fmt: skip

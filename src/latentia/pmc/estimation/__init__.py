@@ -1,0 +1,1 @@
+"""Fitting a chain: ICE, SEM and direct maximisation of the likelihood."""

@@ -1,0 +1,109 @@
+"""Direct maximisation of the exact likelihood."""
+
+import itertools
+from collections.abc import Generator, Mapping
+from typing import Any, NamedTuple
+
+from latentia._numerics.optimize import QuasiNewton
+from latentia._validation import validated
+from latentia.errors import IncompatibleObservationError
+from latentia.pmc.estimation.gradient import Likelihood
+from latentia.pmc.estimation.multistart import Progress, Start, estimate
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.estimation.settings import MleSettings
+from latentia.pmc.estimation.trace import IceTrace
+from latentia.pmc.estimation.update import Update
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+
+# With more parameters than this, BFGS's matrix costs more than the EM steps that it saves.
+_MANY_PARAMETERS = 300
+# BFGS starts afresh this often, around the point it has reached.
+_LAP = 100
+
+Iterates = Generator[tuple[PMCModel, float], None, bool]
+
+
+def ice_steps(model: PMCModel, data: Observations, update: Update, least_gain: float) -> Iterates:
+    """The model, then ICE's iterates for as long as each gains enough."""
+    posterior = Posterior.under(model, data)
+    while True:
+        yield model, posterior.log_lik
+        model, before = update(model, posterior), posterior.log_lik
+        try:
+            posterior = Posterior.under(model, data)
+        except IncompatibleObservationError:
+            return False
+        if not posterior.log_lik > before + least_gain:
+            return True
+
+
+def ascend(model: PMCModel, data: Observations, tol: float, fit_margins: bool = True) -> Iterates:
+    """The model, then ever likelier ones. Returns whether they reached a maximum.
+
+    ICE comes first, since it makes long strides from a poor start.
+    """
+    is_em = model.variant.has_markov_prior and not model.copulas
+    only_em = is_em and model.n_params > _MANY_PARAMETERS
+    least_gain = tol if only_em else max(1.0, 2e-3 * data.n_observed)
+    for model, log_lik in ice_steps(model, data, Update(fit_margins), least_gain):  # noqa: B020
+        yield model, log_lik
+    while not only_em:
+        likelihood = Likelihood(model, data, fit_margins)
+        ascent = QuasiNewton(likelihood, likelihood.packing.start, likelihood.box, tol)
+        for _ in range(_LAP):
+            if not ascent.step():
+                return ascent.converged
+            model = likelihood.model_at(ascent.x)
+            yield model, ascent.value
+    return True
+
+
+class Climb(NamedTuple):
+    models: list[PMCModel]
+    log_liks: list[float]
+    converged: bool
+    reason: str
+
+
+def climb(iterates: Iterates, max_iter: int, report: Any = None) -> Climb:
+    """Follow `iterates` to their end, or for `max_iter` steps."""
+    models, log_liks = [], []
+    for iteration in itertools.count():
+        try:
+            model, log_lik = next(iterates)
+        except StopIteration as end:
+            stuck = "no step raised the likelihood, though its gradient is not zero"
+            return Climb(models, log_liks, end.value, "converged" if end.value else stuck)
+        models.append(model)
+        log_liks.append(log_lik)
+        if report:
+            report(iteration, log_lik)
+        if iteration == max_iter:
+            break
+    return Climb(models, log_liks, False, f"stopped after max_iter = {max_iter} iterations")
+
+
+def _run(start: Start) -> tuple[PMCModel, IceTrace]:
+    settings = start.settings
+    iterates = ascend(start.model, start.data, settings.tol, settings.fit_margins)
+    models, log_liks, converged, reason = climb(iterates, settings.max_iter, start.report)
+    ending = {"converged": converged, "reason": reason, "returned_iter": len(models) - 1}
+    return models[-1], IceTrace.of(models, log_liks, run_tag=start.tag, **ending)
+
+
+def mle(
+    model: PMCModel,
+    Y: Any,
+    mle_cfg: Mapping[str, Any] | None = None,
+    progress_cb: Progress | None = None,
+) -> tuple[PMCModel, IceTrace]:
+    """Maximise the exact likelihood over the prior, the margins and the copulas, from `model`.
+
+    Families stay as they are, and so do transitions of probability 0 and margin parameters that
+    the model leaves out. `mle_cfg` takes `max_iter`, `tol` (in nats), `fit_margins`, and ICE's
+    keys for k-means and jittered starts.
+    """
+    return estimate(
+        _run, model, Y, validated(MleSettings, mle_cfg or {}, "MLE settings"), progress_cb
+    )

@@ -1,0 +1,59 @@
+"""The E-step: how much each row and each step belongs to each state and pair of states."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia.markov import ForwardPass
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.steps import ChainSteps
+
+
+@dataclass
+class Posterior:
+    data: Observations
+    probs: Array  # (K, N)
+    counts: Array  # (K, K) expected transitions
+    pairs: Array | None = None  # (K, K, N) by the step's later row; None for a plain chain
+    log_lik: float = np.nan
+
+    @classmethod
+    def under(cls, model: PMCModel, data: Observations) -> Posterior:
+        run, counts = ForwardPass(ChainSteps(model, data)), np.zeros((model.K, model.K))
+        dependent = bool(model.copulas or model.pair_margins)
+        pairs = np.empty((model.K, model.K, len(data))) if dependent else None
+        for block in run.smoothed_blocks(counts):
+            if pairs is not None:
+                pairs[..., block.rows] = block.weights
+        return cls(data, run.probs, counts, pairs, run.log_lik)
+
+    @classmethod
+    def of_path(cls, path: Indices, k: int, data: Observations) -> Posterior:
+        """Certainty about the states."""
+        return cls.of_weights((path == np.arange(k)[:, None]).astype(float), data)
+
+    @classmethod
+    def of_weights(cls, probs: Array, data: Observations) -> Posterior:
+        """Rows whose states are independent, with these probabilities."""
+        return cls(data, probs, (probs[:, :-1] * ~data.starts[1:]) @ probs[:, 1:].T)
+
+    @property
+    def first(self) -> Array:
+        """Expected counts of the sequences' first states."""
+        return self.probs[:, self.data.first_rows].sum(axis=1)
+
+    def pair(self, i: int, j: int) -> Array:
+        """The weight of (i, j) on each of the N − 1 steps."""
+        if self.pairs is not None:
+            return self.pairs[i, j, 1:]
+        return self.probs[i, :-1] * self.probs[j, 1:] * ~self.data.starts[1:]
+
+    def margin_weights(self, i: int, j: int | None = None) -> Array:
+        """The weight of each row in a margin. f_ij is seen from (i, j) and, after it, from (j, i)."""
+        if j is None:
+            return self.probs[i]
+        return (np.append(self.pair(i, j), 0) + np.append(0, self.pair(j, i))) / 2

@@ -1,0 +1,86 @@
+"""Other places to start from than the model that was given."""
+
+import warnings
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia._numerics.special import log_sum_exp
+from latentia.copulas import CopulaVirt
+from latentia.margins import Margin
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.estimation.settings import Multistart
+from latentia.pmc.estimation.update import Update
+from latentia.pmc.inference import best_matching
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.steps import ChainSteps
+
+
+def kmeans_labels(points: Array, k: int, rng: np.random.Generator, restarts: int = 10) -> Indices:
+    """The tightest of several k-means++ clusterings of the standardised channels."""
+    from scipy.cluster.vq import kmeans2, vq  # slow to import
+
+    points = points.reshape(len(points), -1)
+    points = np.nan_to_num((points - np.nanmean(points, axis=0)) / np.nanstd(points, axis=0))
+    sample = points[rng.choice(len(points), min(len(points), 5000), replace=False)]
+    with warnings.catch_warnings(action="ignore"):  # an empty cluster is an acceptable start
+        tries = [kmeans2(sample, k, minit="++", rng=rng)[0] for _ in range(restarts)]
+    return vq(points, min(tries, key=lambda centres: np.sum(vq(sample, centres)[1] ** 2)))[0]
+
+
+def from_guess(model: PMCModel, guess: Posterior, update: Update) -> PMCModel:
+    """A model fitted to a guess at the states. Its copulas see the new margins."""
+    prior = model.prior.fitted(guess.counts + 0.1, guess.first)
+    model = model.replace(prior=prior, margins=update.margins(model, guess))
+    return model.replace(copulas=update.copulas(model, guess))
+
+
+def kmeans_start(model: PMCModel, data: Observations, seed: int, fit_margins: bool) -> PMCModel:
+    """Each cluster takes the number of the declared state that explains it best."""
+    k, y = model.K, data.y[data.observed]
+    members = kmeans_labels(y, k, np.random.default_rng(seed)) == np.arange(k)[:, None]
+    log_f = ChainSteps(model, data).log_margins(y)
+    if model.pair_margins:
+        log_f = log_sum_exp(np.log(model.prior.transition)[..., None] + log_f.reshape(k, k, -1), 1)
+    probs = np.full((k, len(data)), 1 / k)
+    states = best_matching(members @ np.clip(log_f, -1e100, 1e100).T)
+    probs[:, data.observed] = members[np.argsort(states)]
+    return from_guess(model, Posterior.of_weights(probs, data), Update(fit_margins))
+
+
+def _jittered_margin(margin: Margin, jitter: float, rng: np.random.Generator) -> Margin:
+    return margin.with_free(margin.free + jitter * rng.standard_normal(len(margin.free)))
+
+
+def _jittered_copula(copula: CopulaVirt, jitter: float, rng: np.random.Generator) -> CopulaVirt:
+    low, high = copula.tau_range
+    tau = copula.tau_k + jitter * (high - low) * rng.standard_normal()
+    return copula.near(min(max(tau, min(copula.tau_k, -0.95)), max(copula.tau_k, 0.95)))
+
+
+def jittered(model: PMCModel, settings: Multistart, rng: np.random.Generator) -> PMCModel:
+    """A random neighbour of the model. Margins that are held fixed do not move."""
+    jitter, prior = settings.multistart_jitter, model.prior
+    moved = prior.free * np.exp(jitter / 2 * rng.standard_normal(len(prior.free)))
+    return model.replace(
+        prior=prior.with_free(moved),
+        margins=tuple(
+            _jittered_margin(margin, jitter, rng) if settings.fit_margins else margin
+            for margin in model.margins
+        ),
+        copulas=tuple(_jittered_copula(copula, jitter, rng) for copula in model.copulas),
+    )
+
+
+def starting_models(
+    model: PMCModel, data: Observations, settings: Multistart
+) -> list[tuple[str, PMCModel]]:
+    """Each start with its tag."""
+    if settings.init == "kmeans":
+        model = kmeans_start(model, data, settings.kmeans_seed, settings.fit_margins)
+    rng = np.random.default_rng(settings.multistart_seed)
+    others = [
+        (f"perturbed-{n}", jittered(model, settings, rng)) for n in range(1, settings.n_starts)
+    ]
+    return [("unperturbed" if others else "", model), *others]

@@ -1,0 +1,152 @@
+"""Users' data in one form: rows end to end, with NaN for what is missing."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from latentia._numerics import Array, Indices, Mask
+from latentia.errors import InputError
+
+# No fitted scale falls below this share of the data's spread.
+_SCALE_FLOOR = 1e-6
+_LARGEST = 1e150  # squares must not overflow
+
+
+def _as_floats(values: Any) -> Array:
+    """NaN, None, `pandas.NA` and masked entries all become NaN."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, _as_floats(values.filled(0)))
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("the data's rows do not all have the same length") from None
+    if array.dtype.kind in "fiub":
+        return array.astype(float, copy=False)
+    if array.dtype.kind not in "OUST":
+        raise InputError(f"the data must be real numbers, not {array.dtype}")
+    floats, pandas = np.full(array.shape, np.nan), sys.modules.get("pandas")
+    for index, cell in np.ndenumerate(array):
+        if not (cell is None or cell is np.ma.masked or (pandas and cell is pandas.NA)):
+            try:
+                floats[index] = float(cell)
+            except (TypeError, ValueError):
+                row = f"row {index[0]} (counting from 0)" if index else "the data"
+                raise InputError(f"{row} holds {str(cell)!r:.40}, which is not a number") from None
+    return floats
+
+
+def _is_sequence(item: Any) -> bool:
+    return isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0
+
+
+def holds_sequences(data: Any, d: int | None) -> bool:
+    """Whether `data` is a list of sequences, as opposed to one sequence."""
+    if not (isinstance(data, list | tuple) and data and _is_sequence(data[0])):
+        return False
+    first = data[0]
+    if len(first) and _is_sequence(first[0]) if isinstance(first, list | tuple) else first.ndim > 1:
+        return True
+    if d is not None and d > 1:
+        return False
+    plain = all(isinstance(item, list | tuple) and len(item) == len(first) for item in data)
+    if plain and len(data) > len(first) and (d is None or len(first) == 1):
+        raise InputError(
+            f"{len(data)} lists of {len(first)} values could be rows or sequences: "
+            "pass one array for rows, or a list of arrays for sequences"
+        )
+    return True
+
+
+class Observations:
+    """One or several sequences. `y` is (N,) for one channel and (N, d) for more."""
+
+    def __init__(self, y: Array, lengths: Sequence[int] | Indices, many: bool = False) -> None:
+        self.y, self.lengths, self.many = y, np.asarray(lengths), many
+        self.d = 1 if y.ndim == 1 else y.shape[1]
+        self.first_rows = np.cumsum(self.lengths) - self.lengths
+        self.starts: Mask = np.zeros(len(y), dtype=bool)
+        self.starts[self.first_rows] = True
+        self.missing: Mask = np.isnan(y) if y.ndim == 1 else np.isnan(y).all(axis=1)
+        self.n_missing = int(np.count_nonzero(self.missing))
+        self.n_observed = len(y) - self.n_missing
+
+    @classmethod
+    def of(cls, data: Any, d: int | None = None) -> Observations:
+        """Check and convert what a user passed; `d` is the number of channels expected."""
+        if isinstance(data, Observations):
+            return data
+        many = holds_sequences(data, d)
+        pieces = [_as_floats(piece) for piece in (data if many else [data])]
+        pieces = [piece[:, 0] if piece.shape[1:] == (1,) else piece for piece in pieces]
+        for number, piece in enumerate(pieces):
+            which = f"sequence {number}" if many else "the data"
+            if piece.ndim not in (1, 2) or not piece.size:
+                raise InputError(f"{which} must have shape (N,) or (N, d), not {piece.shape}")
+            channels = 1 if piece.ndim == 1 else piece.shape[1]
+            d = d or channels
+            if channels != d:
+                raise InputError(f"expected {d} channel(s), but {which} has {channels}")
+        y = np.concatenate(pieces) if many else pieces[0]
+        observations = cls(y, [len(piece) for piece in pieces], many)
+        if max(np.fmax.reduce(y, axis=None), -np.fmin.reduce(y, axis=None)) > _LARGEST:
+            place = tuple(np.argwhere(np.abs(y) > _LARGEST)[0])
+            raise InputError(
+                f"{observations.locate(place[0])} holds {y[place]:g}; "
+                f"values must lie within ±{_LARGEST:g}, and NaN marks a missing one"
+            )
+        return observations
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def locate(self, row: int) -> str:
+        """A row's place, in words."""
+        number = int(np.searchsorted(self.first_rows, row, side="right")) - 1
+        sequence = f" of sequence {number}" if self.many else ""
+        return f"row {row - self.first_rows[number]}{sequence} (counting from 0)"
+
+    def split(self, rows: Any) -> Any:
+        """Per-row results in the shape of the input: one array, or one for each sequence."""
+        return np.split(rows, self.first_rows[1:]) if self.many else rows
+
+    @cached_property
+    def observed(self) -> Any:
+        """An index of the rows that are not missing."""
+        return np.flatnonzero(~self.missing) if self.n_missing else slice(None)
+
+    @cached_property
+    def sd(self) -> Any:
+        """By channel."""
+        return np.nanstd(self.y, axis=0) if self.n_missing or self.d > 1 else self.y.std()
+
+    @cached_property
+    def floor(self) -> Any:
+        """The least scale that a fit may give a margin. A wild value does not raise it."""
+        thinned = self.y[self.observed][:: 1 + self.n_observed // 10_000].reshape(-1, self.d)
+        spreads = []
+        for channel, sd in zip(thinned.T, np.atleast_1d(self.sd), strict=True):
+            values = channel[~np.isnan(channel)]
+            quartiles = float(np.ptp(np.quantile(values, [0.25, 0.75]))) if len(values) else 0.0
+            spreads.append(min(sd, quartiles or sd))
+        return _SCALE_FLOOR * (np.array(spreads) if self.d > 1 else spreads[0])
+
+    @cached_property
+    def distinct(self) -> list[tuple[Array, Indices]]:
+        """By channel, the distinct values (NaN last) and each row's index among them."""
+        channels = self.y.reshape(len(self), -1).T
+        return [np.unique(channel, return_inverse=True) for channel in channels]
+
+    def require_variation(self, names: Sequence[str] | None = None) -> None:
+        """Refuse data from which no continuous law can be estimated."""
+        low, high = np.fmin.reduce(self.y, axis=0), np.fmax.reduce(self.y, axis=0)
+        for n, (least, most) in enumerate(zip(*np.atleast_1d(low, high), strict=True)):
+            what = repr(names[n]) if names else f"channel {n}" if self.d > 1 else "the series"
+            if np.isnan(least):
+                raise InputError(f"every value of {what} is missing")
+            if most - least < 1 / _LARGEST:
+                raise InputError(f"every value of {what} is {least:g}: there is nothing to fit")

@@ -1,0 +1,154 @@
+"""The law of successive states: a transition matrix, or a joint law of two states."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from latentia._numerics import Array, Indices, Mask
+from latentia._numerics.optimize import QuasiNewton, Slope
+from latentia.markov import stationary_law, stationary_slopes
+
+# Keeps a fitted probability off exactly 0, which stands for a forbidden transition.
+_TRACE = 1e-30
+
+
+def _rows_normalised(matrix: Array) -> Array:
+    sums = matrix.sum(axis=1, keepdims=True)
+    return np.divide(matrix, sums, out=np.zeros(matrix.shape), where=sums > 0)
+
+
+class Prior:
+    """The free coordinates are square roots of the entries, before normalisation.
+
+    On that scale the information is constant, and a probability whose best value is 0 gets there
+    like any other. Entries that are exactly 0 stay so.
+    """
+
+    key: ClassVar[str]
+    tied: ClassVar[bool]  # whether entry (j, i) moves with (i, j), and all are normalised together
+    transition: Array
+    joint: Array
+    stationary: Array
+    initial: Array  # the law of the first state, with state margins
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+
+    def _totals(self, matrix: Array) -> Array:
+        """The sums of the groups of entries that are normalised together, as a column."""
+        return np.full((len(matrix), 1), matrix.sum()) if self.tied else matrix.sum(1)[:, None]
+
+    @cached_property
+    def _roots(self) -> Array:
+        return np.sqrt((self.matrix + self.matrix.T) / 2 if self.tied else self.matrix)
+
+    @cached_property
+    def _cells(self) -> tuple[Indices, ...]:
+        """The entries that move: all that are allowed, but for the largest of each group."""
+        roots = np.triu(self._roots) if self.tied else self._roots
+        moving: Mask = roots > 0
+        if self.tied:
+            moving.flat[roots.argmax()] = False
+        else:
+            moving[np.arange(len(roots)), roots.argmax(axis=1)] = False
+        return np.nonzero(moving)
+
+    @property
+    def free(self) -> Array:
+        return self._roots[self._cells]
+
+    def box(self) -> Array:
+        return np.repeat([[-np.inf], [np.inf]], len(self._cells[0]), axis=1)
+
+    def _squares(self, x: Array) -> Array:
+        roots = self._roots.copy()
+        roots[self._cells] = x
+        if self.tied:
+            roots.T[self._cells] = x
+        return roots * roots + _TRACE * (self._roots > 0)
+
+    def with_free(self, x: Array) -> Self:
+        squares = self._squares(x)
+        return type(self)(squares / self._totals(squares))
+
+    def slope(self, x: Array, log_slopes: Array, counts: Array) -> Slope:
+        """The slope at x, from the derivatives in the logs of the entries there."""
+        squares = self._squares(x)
+        rows, columns = self._cells
+        totals = self._totals(squares)
+        excess = log_slopes - squares / totals * self._totals(log_slopes)
+        copies = 1 + self.tied * (rows != columns)
+        excess = (excess + excess.T) / 2 if self.tied else excess
+
+        def information() -> Array:
+            total, size = totals[rows, 0], self._totals(counts)[rows, 0] + 1
+            overlap = np.outer(copies * x, copies * x) * (self.tied | (rows == rows[:, None]))
+            return 4 * size / total * (np.diag(copies) - overlap / total)
+
+        return Slope(2 * copies * x / squares[self._cells] * excess[self._cells], information)
+
+    def log_slopes(self, counts: Array, first: Array) -> Array:
+        """Derivatives of Σ counts·ln A + Σ first·ln initial in the logs of the entries."""
+        raise NotImplementedError
+
+    def fitted(self, counts: Array, first: Array) -> Self:
+        """The prior that suits these expected counts of transitions and of first states."""
+        raise NotImplementedError
+
+
+class Transitions(Prior):
+    key, tied = "A", False
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = self.transition = np.ascontiguousarray(matrix)
+        self.stationary = stationary_law(self.transition)
+        self.joint = self.stationary[:, None] * matrix
+        self.initial = self.joint.sum(axis=0)
+
+    def log_slopes(self, counts: Array, first: Array) -> Array:
+        return counts + stationary_slopes(self.transition, self.stationary, first)
+
+    def fitted(self, counts: Array, first: Array) -> Self:
+        """The exact maximum. The first state follows the stationary law, so it counts too."""
+        allowed = self.matrix > 0
+        # Returning from where sequences end to where they begin keeps every state recurrent.
+        drift = counts.sum(axis=0) - counts.sum(axis=1)
+        ends, beginnings = np.maximum(drift, 0), np.maximum(-drift, 0)
+        balanced = counts + np.outer(ends, beginnings) / (2 * ends.sum() + _TRACE)
+        start = type(self)(_rows_normalised((balanced + _TRACE) * allowed))
+
+        def objective(x: Array) -> tuple[float, Callable[[], Slope]]:
+            prior = start.with_free(x)
+            value = counts[allowed] @ np.log(prior.matrix[allowed])
+            value += first @ np.log(prior.stationary + 1e-300)
+            return value, lambda: start.slope(x, prior.log_slopes(counts, first), counts)
+
+        ascent = QuasiNewton(objective, start.free, start.box(), tolerance=1e-2)
+        value = ascent.value
+        while ascent.step() and ascent.value > value + 0.02:
+            value = ascent.value
+        return start.with_free(ascent.x)
+
+
+class JointLaw(Prior):
+    key, tied = "p", True
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = self.joint = matrix
+        self.stationary, self.initial = matrix.sum(axis=1), matrix.sum(axis=0)
+        self.transition = _rows_normalised(matrix)
+
+    def log_slopes(self, counts: Array, first: Array) -> Array:
+        leaving = counts.sum(axis=1)[:, None] * self.transition
+        return counts - leaving + first * _rows_normalised(self.joint.T).T
+
+    def fitted(self, counts: Array, first: Array) -> Self:
+        """The symmetrised counts: a pairwise chain is reversible."""
+        if not counts.any():
+            return self
+        symmetric = (counts + counts.T + _TRACE) * (self._roots > 0)
+        return type(self)(symmetric / symmetric.sum())
