@@ -94,6 +94,8 @@ def test_values(saved, text, options, expected):
         (",0\n0,1.5\n1,2.5\n", {}, {"column1": [0, 1], "0": [1.5, 2.5]}),
         ("0,1\n0.5,1.5\n", {}, {"0": [0.5], "1": [1.5]}),
         ("a,a\n1,2\n", {}, {"a@1": [1], "a@2": [2]}),
+        ('Pump test\n""\nY\n1\n2\n', {}, {"Y": [1, 2]}),
+        ("sep=,\nY\n1\n2\n", {}, {"Y": [1, 2]}),
         ("air temp\n1\n2\n", {}, {"air temp": [1, 2]}),
         (
             "a,b,c\n1,TRUE,x \n2,FALSE,n/A\n",
@@ -118,6 +120,8 @@ def test_whole_table(saved, text, options, expected):
         ("t,Y\n1,\n2,NA\n", "every value of column 'Y'"),
         ('Title\n\nt,Y\n"a\nb",1\n\n2,high\n3,4\n', "line 7, column 'Y': 'high' is not a number"),
         ("Y\n1\n\nhigh\n2\n", "line 4, column 'Y': 'high'"),
+        ('t,Y\n1,2\n""\n2,high\n3,4\n', "line 4, column 'Y': 'high'"),
+        ("Y\n0 1\n2.5\n1\n0\n", "line 2"),
         ("Y\nTrue\nFalse\n", "line 2, column 'Y': 'True'"),
         ("t,Y\ns,kg\n1,2\n2,3\n", "line 2.*unit"),
         ("Y\n1\n1e999\n", "line 3, column 'Y': '1e999' is infinite"),

@@ -53,14 +53,14 @@ class Layout:
 
 def split_rows(text: str, sep: str, first_line: int = 1, blanks: bool = False) -> Iterator[Row]:
     """Yield rows of trimmed cells. This is the slow reader, for the head and for faults."""
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
+    lines = (raw := match[0] for match in re.finditer(r".*\n|.+", text))
     if sep == WHITESPACE:
-        lines = (line.replace("\t", " ").lstrip("#").strip(" \n") + "\n" for line in lines)
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     line = first_line
     try:
         for cells in reader:
-            if blanks or len(cells) > 1 or "".join(cells).strip():
+            if blanks or len(cells) > 1 or raw.strip(" \t\n"):
                 yield line, [cell.strip() for cell in cells]
             line = first_line + reader.line_num
     except csv.Error:
@@ -107,6 +107,8 @@ def _layout_for(head: str, sep: str, wanted: set[str], missing: frozenset[str]) 
         return not _NUMBER_OR_TIME.fullmatch(cell) and fold(cell) not in missing
 
     lines = head.split("\n")
+    if sep == WHITESPACE:
+        head = re.sub(r"(?m)^#", "", head)  # NumPy writes its header as a comment
     rows = [row for row in split_rows(head, sep) if any(row[1])] or [(1, [""])]
     sample = [cells for _, cells in rows[len(rows) // 2 :]]  # safely below any titles
     width = mode([len(cells) for cells in reversed(sample) if len(cells) > 1] or [1])
@@ -123,8 +125,8 @@ def _layout_for(head: str, sep: str, wanted: set[str], missing: frozenset[str]) 
 
     def rank(row: Row) -> tuple[bool, int, bool, int]:
         line, cells = row
-        is_comment = lines[line - 1].startswith("#")
-        paragraph = sum(not above.strip(sep + " ") for above in lines[:line])
+        is_comment = lines[line - 1].startswith(("#", "sep="))
+        paragraph = sum(not above.strip(sep + ' "') for above in lines[:line])
         misfit = abs(sum(map(is_text, cells)) - width)
         named = bool(wanted & set(map(fold, cells)))
         return named, -misfit, not is_comment, line if is_comment else paragraph
@@ -149,7 +151,7 @@ def _is_numbering(cells: list[str], typical: list[list[str]]) -> bool:
     """Whether a row is pandas' header for unnamed columns: `,0,1`, or `0,1` over fractions."""
     names = cells if cells[0] else cells[1:]
     numbered = len(cells) > 1 and names == [str(position) for position in range(len(names))]
-    return numbered and (not cells[0] or all("." in row[0] + row[1] for row in typical))
+    return numbered and (not cells[0] or all("." in "".join(row[:2]) for row in typical))
 
 
 def _has_row_names(rows: list[Row], lines: list[str], sep: str) -> bool:

@@ -97,7 +97,7 @@ class Table:
             row = is_text.idxmax()
             hint = "if it marks a gap, give it to the missing option"
             if row == 0:
-                hint += "; if it is a unit or a second header, delete that line"
+                hint += "; if it is the column's name, ask for it; if it is a unit, delete its line"
             raise self.fault(name, row, f"is not a number; {hint}")
         if (infinite := np.isinf(numbers)).any():
             problem = "is infinite; if it marks a gap, give inf or -inf to the missing option"
