@@ -1,0 +1,14 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+# The same examples on every run, and no deadline: a first call may have to compile.
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, max_examples=40
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

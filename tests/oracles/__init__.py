@@ -1,0 +1,1 @@
+"""Slow, obvious twins of latentia's routines. Nothing here imports latentia."""
