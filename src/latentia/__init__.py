@@ -1,1 +1,29 @@
-"""Find hidden structure in measured sequences."""
+"""Find hidden structure in measured sequences.
+
+`fit` is the front door. `pmc` holds the chains beneath it, and `copulas` their dependence laws.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["FitResult", "copulas", "fit", "io", "load", "plots", "pmc", "read_table"]
+
+# The numerical libraries take a second to import, so everything is loaded on first use.
+_HOMES = {"FitResult": "regimes", "fit": "regimes", "load": "regimes", "read_table": "io"}
+
+if TYPE_CHECKING:
+    from latentia import copulas, io, plots, pmc
+    from latentia.io import read_table
+    from latentia.regimes import FitResult, fit, load
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'latentia' has no attribute {name!r}")
+    module = importlib.import_module(f"latentia.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

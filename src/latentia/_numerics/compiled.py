@@ -10,6 +10,7 @@ import ctypes
 import functools
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FunctionType
@@ -19,17 +20,35 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils, event
 
 from latentia._numerics import Array, Indices
 
 F = TypeVar("F", bound=Callable[..., Any])
 Operation = Callable[[Any, Any], None]
 
-_OPTIONS = {"error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _POINTER = types.CPointer(types.float64)
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(ctypes.c_double))
 # Full fastmath would assume away NaN and −∞, which mark gaps and impossible states.
-_FASTMATH = {"contract", "nsz", "arcp"}
+_FASTMATH = {"contract", "nsz"}
+
+
+class _FirstRunNotice(event.Listener):
+    """Says once why a run is slow. Numba announces only what it does not find in its cache."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("latentia"):
+            self.told = True
+            print("latentia: compiling, once; later runs will start faster.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())
 
 
 def kernel(function: F) -> F:
@@ -105,7 +124,7 @@ def compiled_pair(cls: type) -> Any:
         struct = _struct((cls, None, None))
         return struct(
             types.float64, types.float64
-        ), lambda context, builder, _, args: numba.core.cgutils.make_anonymous_struct(builder, args)
+        ), lambda context, builder, _, args: cgutils.make_anonymous_struct(builder, args)
 
     return build
 
@@ -161,7 +180,7 @@ def scalar_functions(
             addresses[index] = _compile(_layout(item), operation).address
         else:
             keep_alive.append(_CALLBACK(lambda _, io, item=item: operation(item, io)))
-            addresses[index] = ctypes.cast(keep_alive[-1], ctypes.c_void_p).value
+            addresses[index] = ctypes.cast(keep_alive[-1], ctypes.c_void_p).value or 0
     return ScalarFunctions(addresses, parameters)
 
 

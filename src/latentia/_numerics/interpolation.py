@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.compiled import kernel
+from latentia._numerics.compiled import formula, kernel
 
 _TERMS = 10
 _NODES = np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
@@ -13,41 +13,55 @@ _TO_CHEBYSHEV = np.linalg.inv(np.polynomial.chebyshev.chebvander(_NODES, _TERMS 
 _TO_POWERS = np.array(
     [np.pad(np.polynomial.chebyshev.cheb2poly(row), (0, _TERMS))[:_TERMS] for row in np.eye(_TERMS)]
 )
-# On the last two Chebyshev terms. The error itself is the next term, about a thousand times smaller.
+# On the last two Chebyshev terms. The error, which is the next, is some 1,000 times smaller.
 _TOLERANCE = 3e-10
+# A table spans at most this many panels on each side of the points' median.
+_REACH = 24
+
+
+def polynomials(function: Callable[[Array], Array], first: int, count: int, width: float) -> Array:
+    """Coefficients on `count` panels from the one numbered `first`; NaN where they fall short."""
+    series = (
+        function((first + np.arange(count)[:, None] + (_NODES + 1) / 2) * width) @ _TO_CHEBYSHEV
+    )
+    series[~(np.abs(series[:, -2:]).max(axis=1) < _TOLERANCE)] = np.nan
+    return series @ _TO_POWERS
 
 
 def tabulated(function: Callable[[Array], Array], x: Array, width: float) -> Array:
     """`function(x)`, through polynomials on panels of the given width when that is cheaper.
 
-    Points in a panel that the polynomial does not resolve are computed directly.
+    Points that no polynomial resolves are computed directly.
     """
     x = np.asarray(x, dtype=float)
-    if x.size < 256:
+    if x.size < 600:
         return function(x)
-    first = np.floor(x.min() / width)
-    n_panels = np.floor(x.max() / width) - first + 1
-    if not n_panels * _TERMS < x.size / 2:
+    flat = x.ravel()
+    middle = np.sort(flat[:: len(flat) // 15])[7] / width
+    if not abs(middle) < 1e9:
         return function(x)
-    nodes = (first + np.arange(n_panels)[:, None] + (_NODES + 1) / 2) * width
-    series = function(nodes) @ _TO_CHEBYSHEV
-    series[~(np.abs(series[:, -2:]).max(axis=1) < _TOLERANCE)] = np.nan
-    values = _evaluate(series @ _TO_POWERS, x.ravel(), width, first).reshape(x.shape)
-    unresolved = np.isnan(values)
-    if unresolved.any():
-        values[unresolved] = function(x[unresolved])
-    return values
+    first = int(max(np.floor(np.fmin.reduce(flat) / width), middle - _REACH))
+    last = int(min(np.floor(np.fmax.reduce(flat) / width), middle + _REACH))
+    values = _evaluate(polynomials(function, first, last - first + 1, width), flat, width, first)
+    if len(unresolved := np.flatnonzero(np.isnan(values))):
+        values[unresolved] = function(flat[unresolved])
+    return values.reshape(x.shape)
+
+
+@formula
+def polynomial_at(powers: Array, position: float) -> float:
+    """The value at a position within the table, counted in panels."""
+    panel = np.uintp(position)
+    local, value = 2 * (position - panel) - 1, 0.0
+    for k in range(_TERMS - 1, -1, -1):
+        value = value * local + powers[panel, k]
+    return value
 
 
 @kernel
-def _evaluate(powers: Array, x: Array, width: float, first: float) -> Array:
+def _evaluate(powers: Array, x: Array, width: float, first: int) -> Array:
     values = np.empty(len(x))
     for n in range(len(x)):
-        position = x[n] / width - first
-        panel = max(0, min(int(position), len(powers) - 1))
-        local = 2 * (position - panel) - 1
-        value = 0.0
-        for k in range(_TERMS - 1, -1, -1):
-            value = value * local + powers[panel, k]
-        values[n] = value
+        position = x[n] * (1 / width) - first
+        values[n] = polynomial_at(powers, position) if 0 <= position < len(powers) else np.nan
     return values

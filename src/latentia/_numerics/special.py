@@ -78,7 +78,7 @@ def _link(name: str, n_arguments: int) -> None:
     external = types.ExternalFunction(
         f"latentia_{name}", types.float64(*[types.float64] * n_arguments, types.intc)
     )
-    wrappers = [
+    wrappers: list[Any] = [
         lambda x: external(x, 0),
         lambda a, x: external(a, x, 0),
         lambda a, b, x: external(a, b, x, 0),

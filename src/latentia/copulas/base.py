@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from latentia._numerics import Array
 from latentia._numerics.special import anywhere, gauss_legendre, where
 from latentia._numerics.unit import NUDGE, Unit, from_logit
+from latentia.copulas.verbs import Verbs
 from latentia.errors import CopulaParameterError, InputError, SamplingConvergenceError
 from latentia.params import Axis, box_of
 
@@ -37,7 +38,7 @@ def as_unit(values: ArrayLike) -> Unit:
     return Unit(p, 1 - p)
 
 
-class CopulaVirt:
+class CopulaVirt(Verbs):
     """A bivariate copula, built from Kendall's τ and the family's extra parameters.
 
     In a chain u belongs to a row and v to the next, and h(v|u) = ∂C/∂u = P(V ≤ v | U = u).
@@ -78,7 +79,9 @@ class CopulaVirt:
         self.tau_k = self._assign(tau, values)
 
     def _checked(self, key: str, value: Any, low: float, high: float) -> float:
-        if not isinstance(value, Real) or not (math.isfinite(value) and low <= value <= high):
+        if not isinstance(value, Real) or not (
+            math.isfinite(value) and low <= float(value) <= high
+        ):
             raise CopulaParameterError(
                 f"{self.name}: {key} must be a number between {low:g} and {high:g}, not {value!r}"
             )
@@ -199,7 +202,7 @@ class CopulaVirt:
         return from_logit(where(pending, np.nan, x))
 
     def _slopes(self, u: Unit, v: Unit, log_pdf: Array) -> list[Array]:
-        """Derivatives of `log_pdf` in the normal scores of u and v, then in each free coordinate."""
+        """Derivatives of `log_pdf` in the normal scores of u and v, then in the free parameters."""
         slopes = [
             (self._log_pdf(u.nudged, v) - log_pdf) / NUDGE,
             (self._log_pdf(u, v.nudged) - log_pdf) / NUDGE,

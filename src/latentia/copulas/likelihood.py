@@ -86,7 +86,8 @@ def select(
     `starts` are earlier fits, the likeliest winner first: it spares the others most of their work.
     """
     rank = {name: place for place, name in enumerate(starts)}
-    fits, scores = {}, {}
+    fits: dict[str, CopulaVirt] = {}
+    scores: dict[str, float] = {}
     for family in sorted(families, key=lambda family: rank.get(family.name, len(rank))):
         start = starts.get(family.name) or family.near(sample.rough_tau)
         cost = penalty * family.n_params

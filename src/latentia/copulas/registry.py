@@ -35,6 +35,7 @@ def _register_rotations(family: type[CopulaVirt]) -> None:
     quarter.mirror, three_quarters.mirror = register(three_quarters), register(quarter)
 
 
+_family: type[CopulaVirt]
 for _family in (CopulaProduct, CopulaGaussian, CopulaStudent, CopulaFrank):
     register(_family)
 for _family in (CopulaGH, CopulaClayton, CopulaJoe):

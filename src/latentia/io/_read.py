@@ -65,15 +65,23 @@ def read_series(
 
 
 def read_observations(
-    source: PathLike, ref: str | None = "X", *, columns: Names = None, **options: Any
+    source: PathLike,
+    ref: str | None = "X",
+    *,
+    columns: Names = None,
+    preferred: Names = None,
+    **options: Any,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64] | None]:
     """Read observations, (N,) or (N, d), and the reference states in column `ref` if it exists.
 
-    The observations are `columns`, else `Y`, else `Y0, Y1, …` in order of their numbers, else
-    the only plausible column. The options are `missing`, `sep`, `decimal` and `encoding`.
+    The observations are `columns`, else `preferred` if the file has them, else `Y`, else
+    `Y0, Y1, …` in order of their numbers, else the only plausible column. The options are
+    `missing`, `sep`, `decimal` and `encoding`.
     """
     names = _as_list(columns)
-    with _open(source, names or ["Y"], [], **options) as table:
+    with _open(source, names or _as_list(preferred) or ["Y"], [], **options) as table:
+        if not names and all(map(table.find, _as_list(preferred))):
+            names = _as_list(preferred)
         reference = table.find(ref) if ref else None
         names = names or _y_columns(table) or [only_data_column(table, _as_list(reference))]
         frame = _frame(table, names, [], None, None)

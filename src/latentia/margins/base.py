@@ -16,7 +16,6 @@ class Margin(ABC):
 
     dist_name: ClassVar[str]
     is_multivariate: ClassVar[bool] = False
-    exact_fit: ClassVar[bool] = False  # whether `fit` is a closed form
     params: dict[str, Any]
     d: int = 1
 
@@ -95,11 +94,13 @@ class Margin(ABC):
     def ppf(self, q: ArrayLike) -> Any:
         p = np.asarray(q, dtype=float)
         with np.errstate(all="ignore"):
-            u = Unit(p, 1 - p)
-            u.p, u.q = p, 1 - p  # not floored: 0 and 1 give the ends of the support
-            return np.asarray(self.quantile(u))[()]
+            return np.asarray(self.quantile(Unit(p, 1 - p)))[()]
 
-    pdf_vec, cdf_vec = pdf, cdf
+    def pdf_vec(self, y: ArrayLike) -> Any:
+        return self.pdf(y)
+
+    def cdf_vec(self, y: ArrayLike) -> Any:
+        return self.cdf(y)
 
     def __repr__(self) -> str:
         return f"{self.dist_name}({', '.join(f'{k}={v}' for k, v in self.params.items())})"

@@ -40,13 +40,16 @@ class _Common(Univariate):
 
 class Normal(_Common):
     dist_name = "norm"
-    exact_fit = True
 
     def __init__(self, loc: float = 0.0, scale: float = 1.0) -> None:
         super().__init__(loc=loc, scale=scale)
 
-    def _log_pdf(self, x: Any) -> Any:
-        return -0.5 * x * x - LOG_ROOT_2PI
+    def log_density(self, y: Any) -> Any:
+        x = y - self.loc
+        x *= x
+        x *= -0.5 / self.scale**2
+        x -= LOG_ROOT_2PI + math.log(self.scale)
+        return x
 
     def _slope(self, x: Array) -> Array:
         return -x
@@ -204,6 +207,12 @@ class LogNormal(_Positive):
     @classmethod
     def _shapes_for(cls, log_spread: float) -> dict[str, float]:
         return {"s": log_spread}
+
+    def fit(self, y: Array, weights: Array, floor: Any) -> Self:
+        if self.params.keys() != {"s", "scale"}:
+            return super().fit(y, weights, floor)
+        mean, sd = weighted_moments(np.log(np.maximum(y, 1e-300)), weights)
+        return type(self)(s=self.shapes["s"].clip(sd), scale=math.exp(mean))
 
 
 def _gamma_cdf(a: float, s: Any) -> Unit:

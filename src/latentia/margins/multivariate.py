@@ -28,7 +28,6 @@ def _patterns(y: Array) -> Iterator[tuple[Any, Mask]]:
 class MultivariateNormal(Margin):
     dist_name = "multivariate_normal"
     is_multivariate = True
-    exact_fit = True
 
     def __init__(self, mean: Array, cov: Array) -> None:
         self.mean, self.cov, self.d = mean, (cov + cov.T) / 2, len(mean)
@@ -83,7 +82,11 @@ class MultivariateNormal(Margin):
         values = np.empty(len(points))
         for rows, deviations, whitener, constant in self._deviations(points):
             white = whitener @ deviations
-            values[rows] = constant - 0.5 * np.einsum("it,it->t", white, white)
+            density = constant - 0.5 * np.einsum("it,it->t", white, white)
+            if len(whitener) < (measured := ~np.isnan(points[rows][0])).sum():  # it is singular
+                off = (deviations - self.cov @ whitener.T @ white)[measured]
+                density[(np.abs(off.T) > 1e-6 * self.spread[measured]).any(axis=1)] = -np.inf
+            values[rows] = density
         return values.reshape(y.shape[:-1])
 
     def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
@@ -101,7 +104,7 @@ class MultivariateNormal(Margin):
         """A lower triangular L with L Lᵀ = cov, for a singular cov too."""
         size = self.spread + 1e-150
         values, vectors = np.linalg.eigh(self.cov / size / size[:, None])
-        upper = np.linalg.qr((vectors * np.sqrt(np.maximum(values, 1e-30))).T, mode="r")
+        upper: Any = np.linalg.qr((vectors * np.sqrt(np.maximum(values, 1e-30))).T, mode="r")
         return size[:, None] * upper.T * np.copysign(1.0, upper.diagonal())
 
     @property

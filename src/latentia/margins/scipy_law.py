@@ -28,6 +28,10 @@ class ScipyLaw(Univariate):
         with np.errstate(all="ignore"):
             return not math.isnan(self.law.support(*self._shapes)[0])
 
+    @property
+    def _ends(self) -> Array:
+        return self.loc + self.scale * np.array(self.law.support(*self._shapes))
+
     def _log_pdf(self, x: Any) -> Any:
         return self.law.logpdf(x, *self._shapes)
 

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from latentia._numerics import Array
 from latentia._numerics.optimize import newton
@@ -22,16 +23,19 @@ def weighted_moments(y: Array, weights: Array) -> tuple[float, float]:
     """Mean and standard deviation."""
     total = weights.sum()
     mean = np.vecdot(weights, y) / total
-    deviations = y - mean
-    deviations *= deviations
-    return float(mean), math.sqrt(np.vecdot(weights, deviations) / total)
+    scatter = 0.0
+    for start in range(0, len(y), block := 20_000):  # temporaries stay in the cache
+        squares = y[start : start + block] - mean
+        squares *= squares
+        scatter += np.vecdot(weights[start : start + block], squares)
+    return float(mean), math.sqrt(scatter / total)
 
 
 class Univariate(Margin):
     """A family writes its standard form; location and scale are handled here.
 
     Only the parameters named in `params` are fitted, so a gamma law without `loc` keeps its
-    support at zero.
+    support at zero. A normal law always has both of its own.
     """
 
     shapes: ClassVar[dict[str, Axis]] = {}
@@ -98,6 +102,19 @@ class Univariate(Margin):
 
     def quantile(self, u: Unit) -> Any:
         return self.loc + self.scale * self._ppf(u)
+
+    def cdf(self, y: ArrayLike) -> Any:
+        return np.where(np.less_equal(y, self._ends[0]), 0.0, super().cdf(y))[()]
+
+    def ppf(self, q: ArrayLike) -> Any:
+        q = np.asarray(q, dtype=float)
+        inside = (q > 0) & (q < 1)
+        inner = np.where(inside, super().ppf(np.where(inside, q, 0.5)), np.nan)
+        return np.where(q == 0, self._ends[0], np.where(q == 1, self._ends[1], inner))[()]
+
+    @property
+    def _ends(self) -> Array:
+        return self.loc + self.scale * np.array(self.support)
 
     def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
         return self.ppf(np.random.default_rng(rng).random(size))

@@ -12,6 +12,7 @@ import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.compiled import formula, kernel
+from latentia._numerics.registers import add_row, scratch
 
 # A state less likely than this may have lost terms to underflow, so its step is redone in logs.
 _TINY = 1e-200
@@ -61,44 +62,55 @@ def forward(
     transitions P(x_{t−1} = i | x_t = j, rows up to t), which is all that going back needs.
     """
     k = len(size) or len(log_message)
-    message, new, norms = np.empty(k), np.empty(k), np.empty(len(shifts))
-    for j in range(k):
-        message[j] = np.exp(log_message[j])
-    logs_current = True
+    message, new, matrix = scratch(size, k), scratch(size, k), scratch(size, (k, k))
+    norms = np.empty(len(shifts))
+    for i in range(k):
+        message[i] = np.exp(log_message[i])
+        for j in range(k):
+            matrix[i, j] = 0.0 if transition is None else transition[i, j]
+    # The message is rescaled only now and then: a division in every step would set the pace.
+    scale, logs_current = 1.0, True
     for t in range(len(shifts)):
         for j in range(k):
             new[j] = 0.0
         for i in range(k):
-            for j in range(k):
-                if transition is None:
+            if transition is None:
+                for j in range(k):
                     weights[i, j, t] *= message[i]
                     new[j] += weights[i, j, t]
-                else:
-                    new[j] += message[i] * transition[i, j]
+            else:
+                add_row(size, new, 0, message[i], matrix, i)
+        if transition is not None and starts[t]:
+            for j in range(k):
+                new[j] = initial[j] * scale
         total, least = 0.0, 1.0
         for j in range(k):
             if transition is not None:
-                new[j] = (initial[j] if starts[t] else new[j]) * weights[0, j, t]
+                new[j] *= weights[0, j, t]
             total += new[j]
             least = min(least, new[j])
+        in_logs = transition is None and least < _TINY
         if transition is None:
-            if least < _TINY:
+            if in_logs:
                 for j in range(0 if logs_current else k):
-                    log_message[j] = np.log(message[j])
+                    log_message[j] = np.log(message[j] / scale)
                 shifts[t] = _step_in_logs(log_weights, t, log_message, weights, new)
-                total = 1.0
+                total = scale = 1.0
             else:
                 for j in range(k):
+                    share = 1.0 / new[j]
                     for i in range(k):
-                        weights[i, j, t] /= new[j]
-            logs_current = least < _TINY
-        else:
-            logs_current = False
-        norms[t] = total
+                        weights[i, j, t] *= share
+        norms[t], scale, logs_current = total / scale, total, in_logs
         for j in range(k):
-            message[j] = probs[j, offset + t] = new[j] / total
+            message[j] = new[j]
+            probs[j, np.uintp(offset + t)] = new[j] * (1.0 / total)
+        if not 1e-50 < scale < 1e50:
+            for j in range(k):  # a load, which unlike a division is not hoisted out of the branch
+                message[j] = probs[j, np.uintp(offset + t)]
+            scale = 1.0
     for j in range(0 if logs_current else k):
-        log_message[j] = np.log(message[j])
+        log_message[j] = np.log(message[j] / scale)
     return norms
 
 
@@ -118,37 +130,46 @@ def backward(
     and are added up in `counts` unless that is None.
     """
     k = len(size) or len(probs)
-    later, earlier, ratio, sums = np.empty(k), np.empty(k), np.empty(k), np.zeros((k, k))
-    for j in range(k):
-        later[j] = probs[j, offset + len(starts) - 1]
-    for t in range(len(starts) - 1, -1, -1):
-        before = max(offset + t - 1, 0)
+    later, earlier, ratio = scratch(size, k), scratch(size, k), scratch(size, k)
+    matrix, mirror, sums = scratch(size, (k, k)), scratch(size, (k, k)), scratch(size, (k, k))
+    for i in range(k):
+        later[i] = probs[i, offset + len(starts) - 1]
         for j in range(k):
-            earlier[j], ratio[j] = probs[j, before], 0.0
-        if transition is None:
-            for j in range(0 if starts[t] else k):
-                ratio[j] = later[j]
-        elif not starts[t]:
+            matrix[i, j] = mirror[j, i] = 1.0 if transition is None else transition[i, j]
+            sums[i, j] = 0.0
+    for step in range(len(starts) - 1, -1, -1):
+        t, before = np.uintp(step), np.uintp(max(offset + step - 1, 0))
+        if starts[t]:
             for i in range(k):
+                later[i] = probs[i, before]
+                for j in range(k if transition is None else 0):
+                    weights[i, j, t] = 0.0
+            continue
+        if transition is None:
+            for i in range(k):
+                earlier[i] = 0.0
                 for j in range(k):
-                    ratio[j] += earlier[i] * transition[i, j]
+                    weights[i, j, t] *= later[j]
+                    earlier[i] += weights[i, j, t]
+                    sums[i, j] += weights[i, j, t]
+        else:  # the reverse transition is filter(i)·A(i, j)/prediction(j), never formed
             for j in range(k):
-                ratio[j] = later[j] * (1.0 / ratio[j])
+                earlier[j], ratio[j] = probs[j, before], 0.0
+            for i in range(k):
+                add_row(size, ratio, 0, earlier[i], matrix, i)
+            for j in range(k):
+                ratio[j], later[j] = later[j] * (1.0 / ratio[j]), 0.0
+            for i in range(k):
+                add_row(size, later, 0, ratio[i], mirror, i)
+                add_row(size, sums, i, earlier[i], ratio, 0)
+            for i in range(k):
+                earlier[i] *= later[i]
         for i in range(k):
-            total = 0.0
-            for j in range(k):
-                if transition is None:
-                    pair = weights[i, j, t] = weights[i, j, t] * ratio[j]
-                else:
-                    pair = earlier[i] * transition[i, j] * ratio[j]
-                total += pair
-                if counts is not None:
-                    sums[i, j] += pair
-            later[i] = probs[i, before] = earlier[i] if starts[t] else total
+            later[i] = probs[i, before] = earlier[i]
     if counts is not None:
         for i in range(k):
             for j in range(k):
-                counts[i, j] += sums[i, j]
+                counts[i, j] += sums[i, j] * matrix[i, j]
 
 
 @formula
@@ -226,16 +247,3 @@ def trace_back(sources: Indices, last: int) -> Indices:
         path[row] = last
         last = sources[row, last]
     return path
-
-
-@kernel
-def most_probable(probs: Array) -> Indices:
-    """The argmax down each column of a (K, N) array; NumPy's would copy it first."""
-    states = np.empty(probs.shape[1], dtype=np.int64)
-    for t in range(len(states)):
-        best, state = probs[0, t], 0
-        for j in range(1, len(probs)):
-            state = j if probs[j, t] > best else state
-            best = max(best, probs[j, t])
-        states[t] = state
-    return states

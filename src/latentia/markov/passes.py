@@ -71,8 +71,8 @@ def _filter(
 
 
 def _size(steps: Steps) -> tuple[int, ...]:
-    worthwhile = steps.transition is not None and len(steps.starts) >= _UNROLLED_ROWS
-    return (0,) * steps.n_states if worthwhile and steps.n_states <= 12 else ()
+    small = steps.n_states <= (4 if steps.transition is None else 16)
+    return (0,) * steps.n_states if small and len(steps.starts) >= _UNROLLED_ROWS else ()
 
 
 class ForwardPass:
@@ -121,11 +121,12 @@ class ForwardPass:
             kernels.backward(_size(steps), steps.transition, *arguments, counts)
             yield block
 
-    def smooth(self) -> Array:
-        """The (K, N) probabilities P(x_n | all rows)."""
-        for _ in self.smoothed_blocks():
-            pass
-        return self.probs
+    def smooth(self) -> Indices:
+        """Make `probs` P(x_n | all rows), and return each row's most probable state."""
+        states = np.empty(self.probs.shape[1], dtype=np.int64)
+        for block in self.smoothed_blocks():  # while the block is still in the cache
+            states[block.rows] = _most_probable(self.probs[:, block.rows])
+        return states
 
     def sample(self, rng: np.random.Generator) -> Indices:
         """One path from P(x | all rows)."""
@@ -166,3 +167,13 @@ def viterbi(steps: Steps) -> Indices:
             if (row := kernels.viterbi(log_transition, np.log(steps.initial), *arguments)) >= 0:
                 raise _impossible(rows.start + row)
     return kernels.trace_back(sources, int(scores.argmax()))
+
+
+def _most_probable(probs: Array) -> Indices:
+    """The argmax down each column of a (K, N) array; NumPy's would transpose a copy first."""
+    small = np.min_scalar_type(len(probs) - 1).type
+    best, chosen = probs[0].copy(), np.zeros(probs.shape[1], dtype=small)
+    for j in range(1, len(probs)):
+        np.maximum(chosen, (probs[j] > best).view(np.uint8) * small(j), out=chosen)
+        np.maximum(best, probs[j], out=best)
+    return chosen

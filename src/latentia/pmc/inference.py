@@ -7,13 +7,11 @@ log-likelihoods are summed. NaN marks a missing value.
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from latentia import markov
 from latentia._numerics import Array, Indices
 from latentia._numerics.parallel import numerical_work
 from latentia.errors import IncompatibleObservationError, InputError
-from latentia.markov.kernels import most_probable
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import ChainSteps
@@ -28,8 +26,7 @@ def classify(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> tuple[
     """The most probable state of each row, P(x_n | Y) as (N, K), and the log-likelihood."""
     steps = _steps(model, Y)
     run = markov.ForwardPass(steps)
-    probs = run.smooth()
-    return steps.data.split(most_probable(probs)), steps.data.split(probs.T), run.log_lik
+    return steps.data.split(run.smooth()), steps.data.split(run.probs.T), run.log_lik
 
 
 @numerical_work()
@@ -148,7 +145,7 @@ def best_matching(scores: Array) -> Indices:
     return linear_sum_assignment(scores, maximize=True)[1]
 
 
-def error_rate(X_true: ArrayLike, X_hat: ArrayLike) -> float:
+def error_rate(X_true: Any, X_hat: Any) -> float:
     """The share of rows that differ, under the one-to-one relabelling that makes it least."""
     codes = []
     for labels in (X_true, X_hat):

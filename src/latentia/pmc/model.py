@@ -14,6 +14,7 @@ from latentia._numerics import Array
 from latentia.copulas import FAMILIES, CopulaVirt
 from latentia.errors import InputError
 from latentia.margins import Margin
+from latentia.params import Packing
 from latentia.pmc.missingness import Missingness, parse_missingness
 from latentia.pmc.parsing import FORMAT_VERSION, parse_model
 from latentia.pmc.prior import Prior
@@ -135,7 +136,7 @@ class PMCModel:
     @property
     def n_params(self) -> int:
         """The number of parameters that `mle` fits."""
-        return sum(len(part.free) for part in (self.prior, *self.margins, *self.copulas))
+        return len(Packing([self.prior, *self.margins, *self.copulas]).start)
 
     def margin_index(self, i: int, j: int | None = None) -> int:
         """Where f_ij is in `margins`."""

@@ -71,7 +71,7 @@ class Observations:
         self.first_rows = np.cumsum(self.lengths) - self.lengths
         self.starts: Mask = np.zeros(len(y), dtype=bool)
         self.starts[self.first_rows] = True
-        self.missing: Mask = np.isnan(y) if y.ndim == 1 else np.isnan(y).all(axis=1)
+        self.missing: Any = np.isnan(y) if y.ndim == 1 else np.isnan(y).all(axis=1)
         self.n_missing = int(np.count_nonzero(self.missing))
         self.n_observed = len(y) - self.n_missing
 
@@ -140,6 +140,17 @@ class Observations:
         """By channel, the distinct values (NaN last) and each row's index among them."""
         channels = self.y.reshape(len(self), -1).T
         return [np.unique(channel, return_inverse=True) for channel in channels]
+
+    def most_states(self, enough: int) -> int:
+        """How many continuous states the distinct rows can support, counted up to `enough`."""
+        for rows in (self.y[self.observed][: 20 * enough + 100], self.y[self.observed]):
+            if (count := len(np.unique(np.nan_to_num(rows), axis=0))) > enough:
+                break
+        return min(count - 1, enough)
+
+    def require_support(self, k: int) -> None:
+        if (most := self.most_states(k)) < k:
+            raise InputError(f"{most + 1} distinct values cannot support {k} continuous states")
 
     def require_variation(self, names: Sequence[str] | None = None) -> None:
         """Refuse data from which no continuous law can be estimated."""

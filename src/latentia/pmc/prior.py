@@ -87,7 +87,10 @@ class Prior:
         def information() -> Array:
             total, size = totals[rows, 0], self._totals(counts)[rows, 0] + 1
             overlap = np.outer(copies * x, copies * x) * (self.tied | (rows == rows[:, None]))
-            return 4 * size / total * (np.diag(copies) - overlap / total)
+            matrix = 4 * size / total * (np.diag(copies) - overlap / total)
+            # The first states' law depends on ratios of entries, however small those are.
+            ratios = (not self.tied) * np.abs(log_slopes - counts)[self._cells]
+            return matrix + np.diag(4 * ratios / squares[self._cells])
 
         return Slope(2 * copies * x / squares[self._cells] * excess[self._cells], information)
 
@@ -121,11 +124,16 @@ class Transitions(Prior):
         balanced = counts + np.outer(ends, beginnings) / (2 * ends.sum() + _TRACE)
         start = type(self)(_rows_normalised((balanced + _TRACE) * allowed))
 
+        def log_lik(prior: Prior) -> float:
+            steps = counts[allowed] @ np.log(prior.matrix[allowed])
+            return float(steps + first @ np.log(prior.stationary + 1e-300))
+
+        if self.stationary.all() and np.abs(self.matrix.sum(axis=1) - 1).max() < 1e-12:
+            start = max(start, self, key=log_lik)  # so that EM never loses ground
+
         def objective(x: Array) -> tuple[float, Callable[[], Slope]]:
             prior = start.with_free(x)
-            value = counts[allowed] @ np.log(prior.matrix[allowed])
-            value += first @ np.log(prior.stationary + 1e-300)
-            return value, lambda: start.slope(x, prior.log_slopes(counts, first), counts)
+            return log_lik(prior), lambda: start.slope(x, prior.log_slopes(counts, first), counts)
 
         ascent = QuasiNewton(objective, start.free, start.box(), tolerance=1e-2)
         value = ascent.value

@@ -111,10 +111,12 @@ def _with_pair_margins(model: PMCModel, n: int, rng: np.random.Generator) -> tup
     if model.d > 1:
         return _with_pair_vectors(model, n, rng, state, partner)
     callbacks: list[Any] = []
-    operations = (_log_density, _uniform, _quantile)
-    functions = [scalar_functions(model.margins, each, callbacks) for each in operations]
-    functions.append(scalar_functions(model.copulas, _next_uniform, callbacks))
-    return _draw_pairs(np.log(model.prior.joint), state, partner, *functions, rng.random((2, n)))
+    density, cdf, ppf = (
+        scalar_functions(model.margins, operation, callbacks)
+        for operation in (_log_density, _uniform, _quantile)
+    )
+    copulas, noise = scalar_functions(model.copulas, _next_uniform, callbacks), rng.random((2, n))
+    return _draw_pairs(np.log(model.prior.joint), state, partner, density, cdf, ppf, copulas, noise)
 
 
 @kernel
@@ -157,6 +159,8 @@ def simulate(
 ) -> tuple[Indices, Array]:
     """States X, of shape (N,), and observations Y, of shape (N,) or (N, d)."""
     n = whole_number("N", model.N_default if N is None else N, 1, MAX_ROWS // model.d)
+    if isinstance(seed, int):
+        whole_number("seed", seed, 0)
     draw = _with_pair_margins if model.pair_margins else _with_state_margins
     states, y = draw(model, n, np.random.default_rng(seed))
     if not np.isfinite(y).all():

@@ -1,6 +1,7 @@
 """A model and its data as the step weights that the recursions consume."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,8 @@ class Terms:
     log_next: Array | None = None  # with pair margins, ln P(next state j | state i, y)
 
 
-def check_gaps(model: PMCModel, data: Observations) -> None:
-    if data.n_missing and (model.copulas or model.pair_margins):
+def check_gaps(data: Observations) -> None:
+    if data.n_missing:
         raise InputError(
             f"{data.locate(int(data.missing.argmax()))} is missing, and chains with copulas or "
             "pair margins cannot cross gaps; use a plain chain (copulas=None, or variant HMC-IN)"
@@ -35,14 +36,15 @@ class ChainSteps:
     """ln q(j, y′ | i, y) for every step. `whole` asks for K×K weights even for a plain chain."""
 
     def __init__(self, model: PMCModel, data: Observations, whole: bool = False) -> None:
-        check_gaps(model, data)
+        if model.copulas or model.pair_margins:
+            check_gaps(data)
         self.model, self.data = model, data
         self.n_states, self.starts, self.initial = model.K, data.starts, model.prior.initial
         matrix = model.prior.transition
         plain = not (whole or model.copulas or model.pair_margins) and matrix.min() > 1e-100
         self.transition = matrix if plain else None
         mechanism = model.missingness
-        self.log_evidence = mechanism and mechanism.log_evidence(data.missing, data.starts).T
+        self.log_evidence: Any = mechanism and mechanism.log_evidence(data.missing, data.starts).T
 
     def log_margins(self, y: Array) -> Array:
         """ln f for each margin and row; 0 where the row is missing."""

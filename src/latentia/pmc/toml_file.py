@@ -63,5 +63,5 @@ def _item(key: str, value: Any) -> Any:
     if isinstance(value, list) and value and all(isinstance(row, Mapping) for row in value):
         return tomlkit.items.AoT([_item("", row) for row in value])
     if key in ("A", "p") and isinstance(value, list):
-        return tomlkit.item(value).multiline(True)
+        return tomlkit.array(str(value)).multiline(True)
     return value

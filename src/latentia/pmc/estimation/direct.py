@@ -38,7 +38,13 @@ def ice_steps(model: PMCModel, data: Observations, update: Update, least_gain: f
             return True
 
 
-def ascend(model: PMCModel, data: Observations, tol: float, fit_margins: bool = True) -> Iterates:
+def ascend(
+    model: PMCModel,
+    data: Observations,
+    tol: float,
+    fit_margins: bool = True,
+    restrain: bool = False,
+) -> Iterates:
     """The model, then ever likelier ones. Returns whether they reached a maximum.
 
     ICE comes first, since it makes long strides from a poor start.
@@ -50,6 +56,8 @@ def ascend(model: PMCModel, data: Observations, tol: float, fit_margins: bool = 
         yield model, log_lik
     while not only_em:
         likelihood = Likelihood(model, data, fit_margins)
+        if restrain:
+            likelihood.restrain_switches()
         ascent = QuasiNewton(likelihood, likelihood.packing.start, likelihood.box, tol)
         for _ in range(_LAP):
             if not ascent.step():
@@ -66,9 +74,10 @@ class Climb(NamedTuple):
     reason: str
 
 
-def climb(iterates: Iterates, max_iter: int, report: Any = None) -> Climb:
-    """Follow `iterates` to their end, or for `max_iter` steps."""
-    models, log_liks = [], []
+def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = None) -> Climb:
+    """Follow `iterates` to their end, for `max_iter` steps, or until `give_up(log_liks)`."""
+    models: list[PMCModel] = []
+    log_liks: list[float] = []
     for iteration in itertools.count():
         try:
             model, log_lik = next(iterates)
@@ -79,6 +88,8 @@ def climb(iterates: Iterates, max_iter: int, report: Any = None) -> Climb:
         log_liks.append(log_lik)
         if report:
             report(iteration, log_lik)
+        if give_up and give_up(log_liks):
+            return Climb(models, log_liks, False, "given up, far behind a better model")
         if iteration == max_iter:
             break
     return Climb(models, log_liks, False, f"stopped after max_iter = {max_iter} iterations")

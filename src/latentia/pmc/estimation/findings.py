@@ -105,7 +105,7 @@ def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
         else:
             flat = np.ptp(law.ppf([0.25, 0.75])) < 10 * data.floor
         found = DegenerateFinding("flat", i, j) if flat else None
-        if size < model.d + 2.5 and (j is None or flat):
+        if size < model.d + 2.5 and model.K > 1 and (j is None or flat):
             found = DegenerateFinding("few_rows", i, j, size)
         for n, (values, codes) in enumerate(data.distinct):
             mass = np.bincount(codes, weights)[~np.isnan(values)]

@@ -34,6 +34,21 @@ class Likelihood:
         boxes = [margin.box(data.floor) for margin in self.margins]
         self.box = np.hstack([origin.prior.box(), *boxes, *(c.box() for c in origin.copulas)])
 
+    def restrain_switches(self) -> None:
+        """Keep τ between different states from running to ±1.
+
+        A rare switch can always be fitted exactly, for a likelihood without bound. Under this
+        limit that gains less than BIC charges for the parameter, unless the states themselves are
+        as smooth.
+        """
+        k, copulas = self.origin.K, self.origin.copulas
+        smoothest = max((abs(copula.tau_k) for copula in copulas[:: k + 1]), default=0.0)
+        limit = min(max(0.98, 1 - (1 - smoothest) / 3), 0.9985)
+        for pair, place in enumerate(self.packing.slices[1 + len(self.margins) :]):
+            if pair % (k + 1) and copulas[pair].n_params:
+                ends = [copulas[pair].near(tau).free[0] for tau in (-limit, limit)]
+                self.box[:, place.start] = sorted(ends)
+
     def model_at(self, x: Array) -> PMCModel:
         prior, *parts = self.packing.unpack(x)
         margins, copulas = parts[: len(self.margins)], parts[len(self.margins) :]
@@ -52,10 +67,10 @@ class Likelihood:
     def _slope(self, x: Array, model: PMCModel, run: ForwardPass) -> Slope:
         k, own = model.K, self.packing.slices[0]
         counts, mixing = np.zeros((k, k)), np.zeros((k, k))
-        gradient, kept, products = np.zeros(len(x) - own.stop), None, 0.0
+        size = len(x) - own.stop
+        gradient, kept, products = np.zeros(size), np.empty((size, 0)), np.zeros((size, size))
         for block in run.smoothed_blocks(counts):
-            if kept is not None:
-                products = products + kept @ kept.T
+            products += kept @ kept.T  # the last block's waits until it is asked for
             kept = self._scores(model, block, run.probs[:, block.rows], mixing)[own.stop :]
             gradient += kept.sum(axis=1)
         first = run.probs[:, self.data.first_rows].sum(axis=1)

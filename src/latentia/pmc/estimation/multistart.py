@@ -57,6 +57,8 @@ def estimate(
 ) -> tuple[PMCModel, Trace]:
     data = Observations.of(Y, model.d)
     data.require_variation()
+    if settings.fit_margins:
+        data.require_support(model.K)
     workers = settings.multistart_workers if settings.n_starts > 1 else 1
     starts = [
         Start(first, data, settings, number, tag, progress if workers == 1 else None)

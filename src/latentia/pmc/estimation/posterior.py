@@ -53,7 +53,7 @@ class Posterior:
         return self.probs[i, :-1] * self.probs[j, 1:] * ~self.data.starts[1:]
 
     def margin_weights(self, i: int, j: int | None = None) -> Array:
-        """The weight of each row in a margin. f_ij is seen from (i, j) and, after it, from (j, i)."""
+        """Each row's weight in a margin. f_ij rules the start of (i, j) and the end of (j, i)."""
         if j is None:
             return self.probs[i]
         return (np.append(self.pair(i, j), 0) + np.append(0, self.pair(j, i))) / 2

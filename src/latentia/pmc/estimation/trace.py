@@ -48,7 +48,9 @@ class IceTrace:
             family_history=np.reshape(names, (-1, k, k)).tolist(),
             p_history=np.array([model.prior.joint for model in models]),
             margin_history=[model.margin_blocks() for model in models],
-            missingness_history=[m.missingness and m.missingness.to_table() for m in models],
+            missingness_history=[
+                m.missingness.to_table() if m.missingness else None for m in models
+            ],
             best_iter=int(np.argmax(log_liks)),
             **fields,
         )

@@ -24,7 +24,7 @@ def pair_samples(model: PMCModel, posterior: Posterior) -> list[PairSample]:
     samples = []
     for i, j in np.ndindex(model.K, model.K):
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
-        negligible = _NEGLIGIBLE * posterior.counts[i, j] / len(posterior.data)
+        negligible = _NEGLIGIBLE * float(posterior.counts[i, j]) / len(posterior.data)
         samples.append(PairSample(u, v, posterior.pair(i, j), negligible))
     return samples
 

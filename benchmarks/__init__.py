@@ -1,0 +1,1 @@
+"""Speed against the peers, and studies too long for the tests. See docs/performance.md."""

@@ -1,0 +1,54 @@
+"""The `latentia` command: parse, call, show. Nothing heavy is imported until a command runs."""
+
+import itertools
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+import latentia
+from latentia.cli import chains, regimes
+from latentia.errors import LatentiaError
+
+app = App(
+    name="latentia",
+    help="Find hidden structure in measured sequences. Start with: latentia fit FILE",
+    version=latentia.__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+COMMANDS: list[Any] = [regimes.fit, chains.simulate, chains.classify, chains.estimate]
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"ERROR: {message}", file=sys.stderr)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 on success, 1 for unusable input and 2 for wrong usage."""
+    tokens = list(sys.argv[1:] if arguments is None else arguments)
+    for n, pair in enumerate(itertools.pairwise(tokens)):  # the flag's value is optional
+        if pair[0] == "--json" and pair[1].lower().endswith(".json"):
+            tokens[n] = "--json-file"
+    verbose = tokens[:1] in (["-v"], ["--verbose"])
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    logging.getLogger("latentia").setLevel(logging.DEBUG if verbose else logging.WARNING)
+    try:
+        run, bound, _ = app.parse_args(tokens[verbose:], print_error=False, exit_on_error=False)
+        run(*bound.args, **bound.kwargs)
+    except CycloptsError as error:
+        return _fail(f"{error} See latentia --help.", 2)
+    except LatentiaError as error:
+        return _fail(error, 1)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+    except MemoryError:
+        return _fail("there is not enough memory for this job", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    return 0

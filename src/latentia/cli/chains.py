@@ -1,0 +1,153 @@
+"""Commands that start from a model file: `simulate`, `classify` and `estimate`."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import latentia
+from latentia._files import check_outputs
+from latentia._progress import progress_bar
+from latentia.cli.options import DEFAULT_TABLE, ModelFile, Output, TableOptions, names
+from latentia.errors import InputError
+
+logger = logging.getLogger("latentia")
+
+DataFile = Annotated[
+    Path,
+    Parameter(alias="-d", allow_leading_hyphen=True, help="A table with Y, or Y0, Y1 and so on."),
+]
+Reference = Annotated[str, Parameter(help='A column of true states to score against; "" for none.')]
+
+
+@Parameter(name="*", group="Estimator (each overrides the model file)")
+@dataclass(frozen=True, kw_only=True)
+class EstimatorOptions:
+    algorithm: Literal["ice", "sem", "mle"] = "ice"
+    """Iterative conditional estimation, stochastic EM, or direct maximum likelihood."""
+    max_iter: int | None = None
+    """Iterations from each start."""
+    candidates: str | None = None
+    """Copula families to choose among, separated by commas."""
+    fit_margins: Annotated[bool | None, Parameter(negative="--no-fit-margins")] = None
+    """Estimate the margins too."""
+    sem_seed: int | None = None
+    """Fixes SEM's draws."""
+    best_iterate: bool | None = None
+    """Return the likeliest iterate instead of the last."""
+
+    def run(self, model: Any, data: Any, **more: Any) -> tuple[Any, Any]:
+        """The fitted model and its trace, which is also printed."""
+        given = {**vars(self), **more, "candidates": self.candidates and names(self.candidates)}
+        given["return_best_iterate"] = given.pop("best_iterate")
+        estimator = getattr(latentia.pmc, given.pop("algorithm"))
+        settings = {key: value for key, value in given.items() if value is not None}
+        with progress_bar(None) as report:
+
+            def progress(iteration: int, most: int, log_lik: float, tag: str) -> None:
+                logger.debug("%s iteration %d: log-likelihood %.4f", tag, iteration, log_lik)
+                report(f"{tag} iteration {iteration + 1} of {most}")
+
+            fitted, trace = estimator(model, data, settings, progress)
+        history = [f"{value:.2f}" for value in trace.log_liks]
+        history = history if len(history) < 9 else [*history[:4], "...", *history[-3:]]
+        print(f"{self.algorithm.upper()}: {len(trace)} iterations; {trace.reason}")
+        print(f"Log-likelihood history: {', '.join(history)}")
+        print(f"Returned iterate: {trace.returned_iter}")
+        print(f"Degenerate parts: {'; '.join(map(str, trace.degenerate)) or 'none'}")
+        return fitted, trace
+
+
+DEFAULT_ESTIMATOR = EstimatorOptions()
+
+
+def _read(model: Any, data: Path, ref: str, table: TableOptions) -> tuple[Any, Any]:
+    """A model saved by `fit` knows its columns, and reads them unless told otherwise."""
+    keywords = table.keywords()
+    known = model.table("fit").get("columns", ())
+    y, truth = latentia.io.read_observations(data, ref, preferred=known, **keywords)
+    if truth is None and ref not in ("", "X"):
+        raise InputError(f"{data} has no column {ref!r} to compare the states with")
+    if holes := int((y != y).sum()):
+        logger.warning("%s: %d values are missing.", data, holes)
+    return y, truth
+
+
+def report_classification(model: Any, y: Any, truth: Any) -> tuple[Any, Any]:
+    states, probs, log_lik = latentia.pmc.classify(model, y)
+    print(f"N = {len(states)}\nLog-likelihood: {log_lik:.4f}")
+    if truth is not None:
+        print(f"Error rate: {latentia.pmc.error_rate(truth, states):.2%}")
+    return states, probs
+
+
+def _write(columns: dict[str, Any], path: Path, float_format: str | None = None) -> None:
+    import pandas as pd
+
+    frame = pd.DataFrame(columns)
+    frame.index = pd.RangeIndex(1, len(frame) + 1, name="n")
+    latentia.io.write_table(frame, path, float_format=float_format)
+    print(f"Wrote {path}")
+
+
+def simulate(
+    *,
+    model: ModelFile,
+    n: Annotated[int | None, Parameter(name=["--N", "-n"])] = None,
+    seed: int | None = None,
+    out: Output = Path("simulation.csv"),
+) -> None:
+    """Draw a series and its states from a model.
+
+    Args:
+        n: The number of rows. By default, the model's N_default.
+        seed: Fixes the draws.
+    """
+    check_outputs([out], [model])
+    states, y = latentia.pmc.simulate(latentia.pmc.PMCModel(model), n, seed)
+    channels = {"Y": y} if y.ndim == 1 else {f"Y{c}": values for c, values in enumerate(y.T)}
+    print(f"N = {len(y)}\nStates visited: {', '.join(map(str, sorted(set(states.tolist()))))}")
+    for name, values in channels.items():
+        print(f"{name}: mean {values.mean():.6g}, sd {values.std():.6g}")
+    _write({"X": states, **channels}, out)
+
+
+def classify(
+    *,
+    model: ModelFile,
+    data: DataFile,
+    out: Output = Path("classification.csv"),
+    ref: Reference = "X",
+    table: TableOptions = DEFAULT_TABLE,
+) -> None:
+    """Find each row's state under a known model."""
+    check_outputs([out], [model, data])
+    chain = latentia.pmc.PMCModel(model)
+    states, probs = report_classification(chain, *_read(chain, data, ref, table))
+    _write({"X_hat": states, **{f"gamma_{i}": p for i, p in enumerate(probs.T)}}, out, "%.8f")
+
+
+def estimate(
+    *,
+    model: ModelFile,
+    data: DataFile,
+    out: Output = Path("fitted.toml"),
+    ref: Reference = "X",
+    missingness: Literal["model", "ignorable", "state", "state-markov"] | None = None,
+    estimator: EstimatorOptions = DEFAULT_ESTIMATOR,
+    table: TableOptions = DEFAULT_TABLE,
+) -> None:
+    """Estimate a model's parameters, starting from its file.
+
+    Args:
+        missingness: What to do about the law of the missing rows.
+    """
+    check_outputs([out], [model, data])
+    chain = latentia.pmc.PMCModel(model)
+    y, truth = _read(chain, data, ref, table)
+    fitted, _ = estimator.run(chain, y, missingness=missingness)
+    print(f"Missingness: {fitted.missingness.to_table() if fitted.missingness else 'ignorable'}")
+    report_classification(fitted, y, truth)
+    print(f"Wrote {fitted.save(out)}")

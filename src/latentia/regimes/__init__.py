@@ -1,0 +1,6 @@
+"""The front door: from data alone to a fitted chain."""
+
+from latentia.regimes.api import fit, load
+from latentia.regimes.result import FitResult
+
+__all__ = ["FitResult", "fit", "load"]

@@ -1,0 +1,104 @@
+"""One model in the search: how it is made from a guess, improved and ranked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from latentia.copulas import CopulaVirt
+from latentia.errors import PMCError
+from latentia.margins import Margin
+from latentia.pmc.estimation.direct import ascend, climb
+from latentia.pmc.estimation.findings import DegenerateFinding, collapses
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.estimation.update import Update, pair_samples
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.prior import JointLaw, Transitions
+
+TOLERANCE = 1e-4  # nats
+
+
+@dataclass
+class Candidate:
+    model: PMCModel
+    log_lik: float
+    n_obs: int
+    converged: bool
+    reason: str
+    collapses: Sequence[DegenerateFinding]
+
+    @cached_property
+    def penalty(self) -> float:
+        return self.model.n_params * math.log(self.n_obs) / 2
+
+    @property
+    def score(self) -> float:
+        """−BIC/2."""
+        return self.log_lik - self.penalty
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """A collapsed fit never beats a sound one."""
+        return not self.collapses, self.score
+
+
+def _margins_for(family: type[Margin], guess: Posterior, pair: bool) -> tuple[Margin, ...]:
+    data, k = guess.data, len(guess.probs)
+    y, margins = data.y[data.observed], []
+    for key in np.ndindex((k, k) if pair else (k,)):
+        weights = (guess.margin_weights(*key) + 1e-6 * guess.probs[key[0]])[data.observed] + 1e-300
+        margins.append(family.guess(y, weights, data.floor).fit(y, weights, data.floor))
+    return tuple(margins)
+
+
+def closest(family: type[Margin], margin: Margin, data: Observations) -> Margin:
+    """The member of `family` most like `margin`, with the data inside its support."""
+    lowest, highest = np.nanmin(data.y), np.nanmax(data.y)
+    y = np.append(margin.ppf((np.arange(100) + 0.5) / 100), [lowest, highest])
+    y = np.where(y > 0, y, lowest) if lowest > 0 else y
+    weights = np.append(np.ones(100), [1e-11, 1e-11])
+    return family.guess(y, weights, data.floor).fit(y, weights, data.floor)
+
+
+def model_for(
+    guess: Posterior, margin: type[Margin], copula: type[CopulaVirt] | None, pair: bool
+) -> PMCModel:
+    """The model of these families that suits a guess at the states."""
+    counts = guess.counts + 0.5
+    if pair:
+        prior: JointLaw | Transitions = JointLaw((counts + counts.T) / (2 * counts.sum()))
+    else:
+        prior = Transitions(counts / counts.sum(axis=1, keepdims=True))
+    model = PMCModel.from_parts(prior, _margins_for(margin, guess, pair), (), pair)
+    if copula is None:
+        return model
+    # The first guess of τ is timid, so that it cannot start at an edge.
+    copulas = [copula.near(0.97 * sample.rough_tau) for sample in pair_samples(model, guess)]
+    model = PMCModel.from_parts(prior, model.margins, copulas, pair)
+    return (
+        model if copula.name == "Gauss" else model.replace(copulas=Update().copulas(model, guess))
+    )
+
+
+def improve(
+    model: PMCModel, data: Observations, max_iter: int, rival: float = -math.inf
+) -> Candidate | None:
+    """Climb from `model`, unless the score `rival` proves out of reach. None if impossible."""
+    needed = rival + model.n_params * math.log(data.n_observed) / 2
+
+    def hopeless(log_liks: list[float]) -> bool:
+        recent = log_liks[-1] - log_liks[-5] if len(log_liks) > 6 else math.inf
+        return log_liks[-1] + 8 * recent + 10 < needed
+
+    try:
+        run = climb(ascend(model, data, TOLERANCE, restrain=True), max_iter, give_up=hopeless)
+        found = collapses(run.models[-1], Posterior.under(run.models[-1], data))
+    except PMCError:
+        return None
+    ending = run.converged, run.reason
+    return Candidate(run.models[-1], run.log_liks[-1], data.n_observed, *ending, found)

@@ -1,0 +1,103 @@
+"""Guesses at the states, made from the data alone: by level, by spread and by roughness."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia.pmc.estimation.starts import kmeans_labels
+from latentia.pmc.observations import Observations
+
+# Starts are explored on about this many rows; only the finalists see all of a longer series.
+SAMPLE_ROWS = 6000
+_PIECE = 200
+
+
+def _standardised(data: Observations) -> Array:
+    """(N, d), with missing cells interpolated."""
+    x = data.y.reshape(len(data), -1)
+    x = (x - np.nanmedian(x, axis=0)) / np.maximum(np.nanstd(x, axis=0), data.floor)
+    for channel in x.T:
+        holes = np.isnan(channel)
+        channel[holes] = np.interp(np.flatnonzero(holes), np.flatnonzero(~holes), channel[~holes])
+    return x
+
+
+def excerpt(data: Observations, k: int) -> Observations:
+    """Evenly spaced pieces of long data, and the pieces that hold its extremes."""
+    wanted = max(SAMPLE_ROWS, 50 * k * data.d) // _PIECE
+    if data.n_observed <= 1.5 * wanted * _PIECE:
+        return data
+    pieces = np.arange(len(data))[data.observed] // _PIECE
+    channels = data.y[data.observed].reshape(len(pieces), -1)
+    extremes = [pieces[find(channels, axis=0)] for find in (np.nanargmin, np.nanargmax)]
+    evenly = pieces[np.linspace(0, len(pieces) - 1, wanted).astype(int)]
+    rows = (
+        np.unique(np.concatenate([evenly, *extremes]))[:, None] * _PIECE + range(_PIECE)
+    ).ravel()
+    rows = rows[rows < len(data)]
+    cuts = np.flatnonzero(data.starts[rows] | (np.diff(rows, prepend=-2) > 1))
+    sample = Observations(data.y[rows], np.diff(cuts, append=len(rows)), many=True)
+    sample.floor, sample.sd = data.floor, data.sd
+    return sample
+
+
+def _smoothed(values: Array, window: int) -> Array:
+    padded = np.pad(values, window // 2, mode="reflect")
+    return np.convolve(padded, np.full(window, 1 / window), mode="valid")
+
+
+def _ranks(values: Array) -> Array:
+    """In (0, 1). Rounding first lets ties stay ties whatever the data's units."""
+    order = np.argsort(np.round(values, 9), kind="stable")
+    return (np.argsort(order) + 0.5) / len(values)
+
+
+def _memberships(labels: Indices, k: int) -> Array:
+    """(K, N) weights, never quite zero, so that no state is empty."""
+    return (labels == np.arange(k)[:, None]) * (1 - k * 1e-9) + 1e-9
+
+
+class Guesses:
+    def __init__(self, data: Observations, seed: int) -> None:
+        self.points, self.seed = _standardised(data), seed
+        axis = np.linalg.eigh(self.points.T @ self.points)[1][:, -1]
+        self.level = self.points @ (axis * np.sign(axis[np.abs(axis).round(6).argmax()]))
+        self.spread = np.linalg.norm(self.points, axis=1)
+        steps = np.diff(self.points, axis=0, prepend=self.points[:1])
+        self.roughness = np.linalg.norm(steps, axis=1)
+        self.bend = np.linalg.norm(np.diff(steps, axis=0, append=steps[-1:]), axis=1)
+        self.window = 5 if len(data) < 300 else 11
+
+    def fresh(self, k: int) -> Iterator[Array]:
+        """Memberships that owe nothing to an earlier fit, the most often useful first."""
+        if k == 1:
+            yield np.ones((1, len(self.level)))
+            return
+        rng, window = np.random.default_rng([self.seed, k]), self.window
+        # Labels taken row by row bring their own transitions: persistent, alternating or cyclic.
+        yield _memberships(kmeans_labels(self.points, k, rng, restarts=3), k)
+        shares = [_ranks(_smoothed(x, window)) for x in (self.level, self.spread, self.roughness)]
+        shares += [_ranks(self.level), _ranks(self.roughness) ** 3]
+        shares.append(_ranks(_smoothed(self.roughness, 5 * window)))
+        shares.append(_ranks(_smoothed(rng.random(len(self.level)), window)))
+        # Powers of the ranks make uneven cuts, for a rare state that is very calm or very rough.
+        shares += [_ranks(_smoothed(self.roughness, 5)) ** power for power in (0.25, 0.4, 8)]
+        shares.append(_ranks(_smoothed(self.bend, 3)) ** 0.33)
+        for share in shares:
+            yield _memberships((share * k).astype(int), k)
+        for _ in range(min(self.points.shape[1] - 1, 4)):
+            yield _memberships(kmeans_labels(self.points, k, rng, restarts=1), k)
+
+    def splits(self, probs: Array) -> Iterator[Array]:
+        """Memberships with one more state: each state cut in two, by level and by roughness."""
+        for state in np.argsort(-probs.sum(axis=1))[:4]:
+            weights = probs[state]
+            rough = _ranks(_smoothed(self.roughness, 5))
+            for feature, share in ((_ranks(self.level), 0.5), (rough, 0.15), (rough, 0.75)):
+                upper = feature > np.quantile(
+                    feature, share, weights=weights + 1e-12, method="inverted_cdf"
+                )
+                split = np.vstack([probs, weights * upper])
+                split[state] *= ~upper
+                yield split + 1e-9

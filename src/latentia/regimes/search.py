@@ -1,0 +1,203 @@
+"""The search over starts, numbers of states and families, guided by BIC.
+
+Plain chains and copula chains are two tracks. For each number of states a track races many starts
+under its first families, then tries the other margins and copulas on the winner.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from latentia._numerics.parallel import parallel_map
+from latentia.copulas import CopulaVirt
+from latentia.copulas.likelihood import select
+from latentia.errors import InputError
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.estimation.update import pair_samples
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.steps import check_gaps
+from latentia.regimes.candidate import Candidate, closest, improve, model_for
+from latentia.regimes.choices import Choices
+from latentia.regimes.guesses import Guesses, excerpt
+
+# After all starts have had a first run, each heat takes this many, for this many iterations.
+_HEATS = ((4, 25), (2, 400))
+
+Track = type[CopulaVirt] | None
+
+
+def _ranked(candidates: Iterable[Candidate | None]) -> list[Candidate]:
+    """Best first. Scores are rounded, so that order does not hang on the last digits."""
+    found = [candidate for candidate in candidates if candidate]
+    top = max((candidate.score for candidate in found), default=0.0)
+    return sorted(found, key=lambda c: (bool(c.collapses), round(top - c.score, 6)))
+
+
+def _sound_score(candidates: Iterable[Candidate]) -> float:
+    return max((c.score for c in candidates if not c.collapses), default=-math.inf)
+
+
+class Search:
+    def __init__(
+        self,
+        data: Observations,
+        choices: Choices,
+        seed: int,
+        max_iter: int,
+        n_jobs: int | None,
+        report: Callable[[str], object],
+    ) -> None:
+        self.data, self.choices, self.report = data, choices, report
+        self.max_iter, self.n_jobs = max_iter, n_jobs
+        self.sample = excerpt(data, max(choices.states))
+        self.guesses = Guesses(self.sample, seed)
+        self._independence = next((f() for f in choices.copulas if not f.n_params), None)
+        self.tried: list[Candidate] = []  # on all the data
+
+    def run(self) -> list[Candidate]:
+        """Every model that was fitted, best first."""
+        tracks: list[Track] = [*([None] * self.choices.plain), *self.choices.copulas[:1]]
+        history: dict[Track, list[Candidate]] = {track: [] for track in tracks}
+        for k in self.choices.states:
+            for track in tracks:
+                kind = "with copulas" if track else "without copulas"
+                self.report(f"{k} state{'s' * (k > 1)}, {kind}")
+                seeds = [past[-1] for past in history.values() if past]
+                history[track] += _ranked(self._explore(k, track, seeds))[:1]
+            if self.choices.open_ended:
+                tracks = [track for track in tracks if self._promising(history[track], k)]
+        if not self.tried:
+            raise InputError("no model of the families asked for gives these data a likelihood")
+        if not (best := _ranked(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
+            self.report("finishing the best model")
+            self.tried[self.tried.index(best)] = (
+                improve(best.model, self.data, self.max_iter) or best
+            )
+        return _ranked(self.tried)
+
+    def _promising(self, past: list[Candidate], k: int) -> bool:
+        """Whether a track may still win with one more state."""
+        if len(past) < 2:
+            return k == 1
+        gain = past[-1].score - _sound_score(past[:-1])
+        behind = _sound_score(self.tried) - past[-1].score
+        return past[-1].model.K == k and not past[-1].collapses and gain > 0 and behind <= 4 * gain
+
+    def _improved(
+        self, models: list[PMCModel], steps: int, rival: float = -math.inf
+    ) -> list[Candidate]:
+        task = partial(improve, data=self.sample, max_iter=min(steps, self.max_iter), rival=rival)
+        return _ranked(parallel_map(task, models, self.n_jobs))
+
+    def _starts(self, k: int, track: Track, seeds: list[Candidate]) -> list[PMCModel]:
+        fresh = list(self.guesses.fresh(k))
+        memberships = fresh.copy()
+        for seed in seeds:
+            same_track = bool(seed.model.copulas) == bool(track)
+            if k > 1 and seed.model.K == k - same_track:
+                probs = Posterior.under(seed.model, self.sample).probs
+                memberships += self.guesses.splits(probs) if same_track else [probs + 1e-9]
+        if k > 3 and len(memberships) > len(fresh):  # most of what is new comes from the splits
+            del memberships[4 : len(fresh)]
+        families = (self.choices.margins[0], track, self.choices.pair_margins)
+        if track or self.choices.pair_margins:
+            check_gaps(self.data)
+        return [model_for(Posterior.of_weights(m, self.sample), *families) for m in memberships]
+
+    def _race(self, models: list[PMCModel]) -> list[Candidate]:
+        """The finalists. If those of a heat all collapse, the next in line get their turn."""
+        # Early ranks are a poor guide, so small models, which are cheap, get a longer first run.
+        field = self._improved(models, max(10, 400 // max(models[0].n_params, 10)))
+        for places, steps in _HEATS:
+            runners: list[Candidate] = []
+            while field and all(runner.collapses for runner in runners):
+                heat, field = _distinct(field, places)
+                if runners and heat[0].collapses:
+                    break
+                done = [candidate for candidate in heat if candidate.converged]
+                going = [candidate.model for candidate in heat if not candidate.converged]
+                runners += done + self._improved(going, steps, _sound_score(heat))
+            field = _ranked(runners)
+        return field
+
+    def _explore(self, k: int, track: Track, seeds: list[Candidate]) -> list[Candidate]:
+        """The best fit of each kind with k states, on all the data."""
+        found = self._race(self._starts(k, track, seeds))[:1]
+        if not found:
+            return []
+        model, steps = found[0].model, _HEATS[-1][1]
+        for family in self.choices.margins[1:]:
+            margins = tuple(closest(family, margin, self.sample) for margin in model.margins)
+            found += self._improved([model.replace(margins=margins)], steps, _sound_score(found))
+        if track and len(self.choices.copulas) > 1:
+            found += self._independent_switches(_ranked(found)[0])
+            found += self._other_copulas(_ranked(found)[0])
+        if self.sample is not self.data:
+            on_sample, found = _ranked(found), []
+            for candidate in on_sample:
+                if candidate.log_lik > on_sample[0].log_lik - 15 or not found:
+                    rival = _sound_score(self.tried + found)
+                    found += _ranked([improve(candidate.model, self.data, self.max_iter, rival)])
+        self.tried += found
+        return found
+
+    def _independent_switches(self, best: Candidate) -> list[Candidate]:
+        """Copulas between different states rest on few steps, and often only fit their noise."""
+        model = best.model
+        if model.K == 1 or not self._independence:
+            return []
+        kept = [
+            c if n % (model.K + 1) == 0 else self._independence for n, c in enumerate(model.copulas)
+        ]
+        return self._improved([model.replace(copulas=tuple(kept))], _HEATS[-1][1], best.score)
+
+    def _other_copulas(self, best: Candidate) -> list[Candidate]:
+        """Choose each pair's family on the posterior, refit, and repeat while families change."""
+        found: list[Candidate] = []
+        penalty = math.log(self.data.n_observed) / 2
+        for _ in range(2):
+            model, copulas = best.model, []
+            samples = pair_samples(model, Posterior.under(model, self.sample))
+            for current, sample in zip(model.copulas, samples, strict=True):
+                families = [f for f in self.choices.copulas if _suits(f, sample.rough_tau)]
+                families = families or list(self.choices.copulas)
+                other = select(families, sample, penalty, {current.name: current}).best or current
+                gain = sample.log_lik(other) - sample.log_lik(current)
+                gain -= penalty * (other.n_params - current.n_params)
+                # The best of many rivals wins a little by luck alone.
+                luck = math.log(len(families))
+                chosen = other if gain > luck * (other.n_params >= current.n_params) else current
+                if self._independence and sample.log_lik(chosen) < penalty * chosen.n_params + luck:
+                    chosen = self._independence
+                copulas.append(chosen)
+            if [c.name for c in copulas] == [c.name for c in model.copulas]:
+                break
+            if self.choices.plain and not any(copula.n_params for copula in copulas):
+                break
+            found += self._improved([model.replace(copulas=tuple(copulas))], _HEATS[-1][1])
+            if not found or found[-1].rank <= best.rank:
+                break
+            best = found[-1]
+        return found
+
+
+def _suits(family: type[CopulaVirt], tau: float) -> bool:
+    low, high = family.tau_range
+    return low - 0.1 <= tau <= high + 0.1 or low == high
+
+
+def _distinct(field: list[Candidate], places: int) -> tuple[list[Candidate], list[Candidate]]:
+    """The first few that are not at the same optimum as one before them, and those after."""
+    heat: list[Candidate] = []
+    for n, candidate in enumerate(field):
+        if len(heat) == places:
+            return heat, field[n:]
+        if not heat or (
+            abs(heat[-1].log_lik - candidate.log_lik) > 0.01
+            and bool(candidate.collapses) == bool(heat[0].collapses)
+        ):
+            heat.append(candidate)
+    return heat, []
