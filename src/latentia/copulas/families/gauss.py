@@ -7,30 +7,21 @@ import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit, from_scores
-from latentia.copulas.base import EPS, CopulaVirt
-from latentia.params import Axis
-
-CORRELATION = Axis(-math.sin(0.4999 * math.pi), math.sin(0.4999 * math.pi), "atanh")
-
-
-class Elliptical(CopulaVirt):
-    tau_range = (-1.0, 1.0)
-
-    def _tau(self) -> float:
-        return 2 / math.pi * math.asin(self.theta)
-
-    def _invert_tau(self, tau: float) -> float:
-        return min(max(math.sin(math.pi / 2 * tau), EPS - 1), 1 - EPS)
-
-    @property
-    def _residual(self) -> float:
-        """1 − θ²."""
-        return (1 - self.theta) * (1 + self.theta)
+from latentia.copulas.elliptical import CORRELATION, Elliptical
 
 
 class CopulaGaussian(Elliptical):
     name = "Gauss"
     axes = {"theta": CORRELATION}
+
+    def _quantile(self, u: Unit) -> Any:
+        return u.z
+
+    def _log_beyond(self, square: Array) -> Array:
+        return -0.5 * square
+
+    def _horizon(self, square: Array) -> tuple[Any, float]:
+        return 70.0, 1.0
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
         surprise = v.z - self.theta * u.z

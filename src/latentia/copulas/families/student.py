@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr
 
+from latentia._numerics import Array
 from latentia._numerics.unit import Unit, from_student, to_student
 from latentia.copulas.base import Extra
-from latentia.copulas.families.gauss import CORRELATION, Elliptical
+from latentia.copulas.elliptical import CORRELATION, Elliptical
 from latentia.params import Axis
 
 
@@ -18,6 +19,16 @@ class CopulaStudent(Elliptical):
     extras = {"df": Extra(4.0, math.nextafter(2, 3))}
     independent_at_zero = False
     df: float
+
+    def _quantile(self, u: Unit) -> Any:
+        return to_student(u, self.df)
+
+    def _log_beyond(self, square: Array) -> Array:
+        return -0.5 * self.df * np.log1p(square * (1 / self.df))
+
+    def _horizon(self, square: Array) -> tuple[Any, float]:
+        growth = 35 / (self.df + 1)
+        return (self.df + square) * math.expm1(2 * growth), 1 + growth
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
         df, x, y = self.df, to_student(u, self.df), to_student(v, self.df)
