@@ -12,6 +12,8 @@ from scipy.special import cython_special
 from latentia._numerics.compiled import formula, when_compiled
 
 LOG_ROOT_2PI = 0.5 * float(np.log(2 * np.pi))
+# Below this x, ln(1 − exp(−eˣ)) and its kin equal x to rounding error, and eˣ nears underflow.
+LINEAR = -600.0
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -58,6 +60,13 @@ def log_add_exp(a: Any, b: Any) -> Any:
     return np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b)))
 
 
+@formula
+def positive_root(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """The root of ax² + bx = c for a, c > 0, as a numerator and a denominator."""
+    large = np.abs(b) + np.sqrt(b * b + 4 * a * c)
+    return where(b > 0, 2 * c, large), where(b > 0, large, 2 * a)
+
+
 def log_sum_exp(terms: Any, axis: int) -> Any:
     """ln Σ exp along an axis of an array; −∞ where every term is."""
     top = np.maximum(terms.max(axis=axis, keepdims=True), -1e300)
@@ -90,6 +99,8 @@ for _name in ("ndtr", "ndtri", "log_ndtr", "gammaln"):
     _link(_name, 1)
 for _name in ("stdtr", "stdtrit", "gammainc", "gammaincc", "gammaincinv", "gammainccinv"):
     _link(_name, 2)
+for _name in ("betainc", "betaincinv"):
+    _link(_name, 3)
 
 
 @functools.cache
@@ -97,3 +108,11 @@ def gauss_legendre(n_nodes: int) -> tuple[Any, Any]:
     """Nodes and weights on (0, 1)."""
     nodes, weights = np.polynomial.legendre.leggauss(n_nodes)
     return (nodes + 1) / 2, weights / 2
+
+
+@functools.cache
+def tanh_sinh(n_nodes: int) -> tuple[Any, Any, Any]:
+    """Nodes on (0, 1) that crowd to both ends, their complements, and weights."""
+    t, step = np.linspace(-3.2, 3.2, n_nodes, retstep=True)
+    nodes = special.expit(np.pi * np.sinh(t))
+    return nodes, nodes[::-1], step * np.pi * np.cosh(t) * nodes * nodes[::-1]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from numbers import Real
@@ -12,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._numerics import Array
-from latentia._numerics.special import anywhere, gauss_legendre, where
-from latentia._numerics.unit import NUDGE, Unit, from_logit
+from latentia._numerics.compiled import formula
+from latentia._numerics.special import anywhere, tanh_sinh, where
+from latentia._numerics.unit import FLOOR, NUDGE, Unit, from_log, from_logit
 from latentia.copulas.verbs import Verbs
 from latentia.errors import CopulaParameterError, InputError, SamplingConvergenceError
 from latentia.params import Axis, box_of
@@ -21,6 +24,8 @@ from latentia.params import Axis, box_of
 EPS = float(np.finfo(float).eps)
 # Formulas make many temporaries; at this size they stay in the processor's cache.
 BLOCK = 8200
+# The span of ln(−ln p), out to where p or its complement meets `FLOOR`.
+_LOGLOG_SPAN = (math.log(FLOOR), math.log(-math.log(FLOOR)))
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,19 @@ class Extra:
     default: float
     low: float
     high: float = math.inf
+    loose: float | None = None  # the value that admits every τ, if others do not
 
 
 def as_unit(values: ArrayLike) -> Unit:
     """Users' probabilities, kept inside [ε, 1 − ε]."""
     p = np.clip(np.asarray(values, dtype=float), EPS, 1 - EPS)
     return Unit(p, 1 - p)
+
+
+@formula
+def in_ratio(below: Any, above: Any) -> Unit:
+    """The points with p : q = below : above."""
+    return Unit(below / (below + above), above / (below + above))
 
 
 class CopulaVirt(Verbs):
@@ -46,14 +58,15 @@ class CopulaVirt(Verbs):
     A family declares `name`, `tau_range`, `axes` and `extras`, and writes `_tau`, `_log_pdf` and
     `_h`; the other underscored methods have general versions that closed forms may replace.
     `_log_pdf`, `_h` and `_inv_h` are NumPy expressions of `Unit` coordinates and of the attributes
-    named in `axes`, and are also compiled for scalars.
+    named in `axes` (or in `native`), and are also compiled for scalars.
     """
 
     name: ClassVar[str]
     tau_range: ClassVar[tuple[float, float]]
     axes: ClassVar[dict[str, Axis]]  # the fitted attributes; τ determines the first
     extras: ClassVar[dict[str, Extra]] = {}
-    exchangeable: ClassVar[bool] = True
+    constraint: ClassVar[str] = ""  # what `_admits` checks, for messages
+    exchangeable: ClassVar[bool] = True  # whether every member is its own transpose
     independent_at_zero: ClassVar[bool] = True
     native: ClassVar[tuple[str, ...]]
     n_params: ClassVar[int]
@@ -72,20 +85,53 @@ class CopulaVirt(Verbs):
         if unknown := sorted(extras.keys() - self.extras.keys()):
             known = ", ".join(["tau_k", *self.extras])
             raise CopulaParameterError(f"{self.name} takes {known}, not {', '.join(unknown)}")
-        values = {
-            key: self._checked(key, extras.get(key, extra.default), extra.low, extra.high)
-            for key, extra in self.extras.items()
-        }
+        values = self._checked_extras(tau, extras)
+        if not self._admits(tau, values):
+            given = ", ".join(f"{key} = {value:g}" for key, value in values.items())
+            raise CopulaParameterError(
+                f"{self.name} needs {self.constraint}, which fails at tau = {tau:g}, {given}"
+            )
         self.tau_k = self._assign(tau, values)
 
-    def _checked(self, key: str, value: Any, low: float, high: float) -> float:
+    @classmethod
+    def _checked_extras(cls, tau: float, given: Mapping[str, float]) -> dict[str, float]:
+        values = {}
+        for key, extra in cls.extras.items():
+            default = extra.loose if tau == 0 and extra.loose is not None else extra.default
+            values[key] = cls._checked(key, given.get(key, default), extra.low, extra.high)
+        return values
+
+    @classmethod
+    def _checked(cls, key: str, value: Any, low: float, high: float) -> float:
         if not isinstance(value, Real) or not (
             math.isfinite(value) and low <= float(value) <= high
         ):
             raise CopulaParameterError(
-                f"{self.name}: {key} must be a number between {low:g} and {high:g}, not {value!r}"
+                f"{cls.name}: {key} must be a number between {low:g} and {high:g}, not {value!r}"
             )
         return float(value)
+
+    @classmethod
+    def _admits(cls, tau: float, extras: dict[str, float]) -> bool:
+        """Whether the joint constraint holds."""
+        return True
+
+    @classmethod
+    def constructible_params(cls, params: Mapping[str, float]) -> dict[str, float]:
+        """`params`, with the extras moved just inside the joint constraint if they break it."""
+        tau = cls._checked("tau", params.get("tau_k"), *cls.tau_range)
+        given = cls._checked_extras(tau, params)
+        if cls._admits(tau, given):
+            return dict(params)
+
+        def part_way(share: float) -> dict[str, float]:
+            ends = {key: e.loose for key, e in cls.extras.items() if e.loose is not None}
+            return given | {key: end + share * (given[key] - end) for key, end in ends.items()}
+
+        share = 0.0
+        for bit in range(1, 51):
+            share += 0.5**bit * cls._admits(tau, part_way(share + 0.5**bit))
+        return {**params, **part_way(0.9999 * share)}
 
     def _assign(self, tau: float, extras: dict[str, float]) -> float:
         """Set the native parameters, and return the τ that they reach."""
@@ -104,16 +150,19 @@ class CopulaVirt(Verbs):
 
         key, axis = next(iter(self.axes.items()))
 
+        @cache
         def excess(x: float) -> float:
-            setattr(self, key, axis.from_free(x))
-            return self._tau() - tau
+            trial = copy.copy(self)  # so that nothing is cached on `self`
+            setattr(trial, key, axis.from_free(x))
+            # On this scale τ is nearly linear in x.
+            return math.atanh((1 - 1e-9) * trial._tau()) - math.atanh((1 - 1e-9) * tau)
 
         low, high = self.box()[:, 0]
-        if excess(low) >= 0:
+        if tau == self.tau_range[0] or excess(low) >= 0:
             return axis.low
         if excess(high) <= 0:
             return axis.high
-        return axis.from_free(brentq(excess, low, high, xtol=1e-16))
+        return axis.from_free(brentq(excess, low, high, xtol=1e-15, rtol=1e-13))
 
     @cached_property
     def tau_k(self) -> float:
@@ -157,7 +206,13 @@ class CopulaVirt(Verbs):
         """A member whose τ is as close to `tau` as fitting allows: a place to start from."""
         low, high = cls.tau_range
         margin = 1e-4 * (high - low)
-        return cls(min(max(tau, low + margin * (low == -1)), high - margin))
+        tau = min(max(tau, low + margin * (low == -1)), high - margin)
+        return cls(tau, **cls._start(tau))
+
+    @classmethod
+    def _start(cls, tau: float) -> dict[str, float]:
+        """Extras that admit this τ and lie inside their axes, where the defaults do not."""
+        return {}
 
     # Formulas.
 
@@ -172,34 +227,44 @@ class CopulaVirt(Verbs):
 
     def _cdf(self, u: Unit, v: Unit) -> Any:
         """∫ h(v|s) ds over s < u, in panels that end where h may jump: at v and at 1 − v."""
-        nodes, weights = gauss_legendre(96)
-        crowded = from_logit(np.pi * np.sinh(6 * nodes - 3))  # tanh-sinh on each panel
-        weights = weights * 6 * np.pi * np.cosh(6 * nodes - 3) * crowded.p * crowded.q
+        nodes, _, weights = tanh_sinh(129)
         cuts = np.minimum([0 * u.p, np.minimum(v.p, v.q), np.maximum(v.p, v.q), u.p], u.p)
         widths = np.diff(cuts, axis=0)
         total = 0.0
-        for node, weight in zip(crowded.p, weights, strict=True):
+        for node, weight in zip(nodes, weights, strict=True):
             s = cuts[:-1] + node * widths
             total += weight * (widths * self._h(v, Unit(s, 1 - s)).p).sum(axis=0)
         return total
 
-    def _inv_h(self, w: Unit, u: Unit) -> Unit:
-        """Newton's method on logit h against logit v, inside a shrinking bracket."""
-        target = w.log_p - w.log_q
-        x = 0.5 * (target + u.log_p - u.log_q)
-        low, high = 0.0 * x - 700.0, 0.0 * x + 700.0
+    def _surprise(self, x: Any, given: Any) -> tuple[Any, Any]:
+        """−ln h and its slope in x, which rises as v falls. Here x is ln(−ln v), given u."""
+        v = from_log(-np.exp(x))
+        log_h = self._h(v, given).log_p
+        return -log_h, np.exp(self._log_pdf(given, v) + v.log_p + x - log_h)
+
+    def _solve(self, w: Unit, given: Any, x: Any, span: tuple[float, float]) -> Any:
+        """The x at which h = w, by Newton's method on ln(−ln h) inside a shrinking bracket."""
+        low, high, previous = 0.0 * x + span[0], 0.0 * x + span[1], 0.0 * x + np.inf
         for _ in range(200):
-            v = from_logit(x)
-            h = self._h(v, u)
-            excess = np.log(h.p / h.q) - target
-            low, high = where(excess < 0, x, low), where(excess < 0, high, x)
-            step = excess * (h.p * h.q) / (v.p * v.q) * np.exp(-self._log_pdf(u, v))
-            inside = (x - step >= low) & (x - step <= high) & (np.abs(excess) < 600)
-            x = where(inside, x - step, 0.5 * (low + high))
-            pending = (high - low > 1e-14 * (1 + np.abs(x))) & ~(inside & (np.abs(excess) < 1e-7))
+            surprise, slope = self._surprise(x, given)
+            miss = np.log(surprise / -w.log_p)
+            size, step = np.abs(miss), -miss * (surprise / slope)
+            low, high = where(miss < 0, x, low), where(miss < 0, high, x)
+            inside = (x + step >= low) & (x + step <= high)
+            last = inside & (size < 1e-7) & (np.abs(step) < 1e-5)
+            done = last | (size < 1e-14) | (high - low < 1e-15 * (1 + np.abs(x)))
+            newton = last | (inside & ~done & (size < 0.7 * previous))
+            step = where(newton, step, where(done, 0.0, 0.5 * (low + high) - x))
+            stride = 4 + 2 * np.abs(x)
+            x = where(np.isnan(miss), np.nan, x + np.minimum(np.maximum(step, -stride), stride))
+            previous, pending = where(newton, size, np.inf), ~(done | np.isnan(x))
             if not anywhere(pending):
-                return from_logit(x)
-        return from_logit(where(pending, np.nan, x))
+                break
+        return where(pending, np.nan, x)
+
+    def _inv_h(self, w: Unit, u: Unit) -> Unit:
+        start = 0.5 * (w.loglog_p + u.loglog_p)
+        return from_log(-np.exp(self._solve(w, u, start, _LOGLOG_SPAN)))
 
     def _slopes(self, u: Unit, v: Unit, log_pdf: Array) -> list[Array]:
         """Derivatives of `log_pdf` in the normal scores of u and v, then in the free parameters."""
@@ -263,6 +328,20 @@ class CopulaVirt(Verbs):
 
     def inv_h(self, w: float, u: float) -> float:
         return self.inv_h_array(w, u).item()
+
+    def majorant(self, u: float) -> float:
+        """An upper bound of c(u, v) over v: the top of its highest peak, found by zooming in."""
+        levels = from_logit(np.linspace(-37, 37, 297)).p
+        v = np.concatenate([levels, self.inv_h_array(levels, u)])
+        for _ in range(7):
+            v = np.unique(v)
+            log_c = self._apply(self._log_pdf, u, v)
+            padded = np.pad(log_c, 1, constant_values=-np.inf)
+            peaks = np.flatnonzero(log_c >= np.maximum(padded[:-2], padded[2:]))
+            peaks = peaks[np.argsort(log_c[peaks])[-4:]]
+            sides = v.take([peaks - 1, peaks + 1], mode="clip")
+            v = np.concatenate([v, np.linspace(*sides, 17)[1:-1:2].ravel()])
+        return float(np.exp(log_c.max() + 1e-6))
 
     def sample(self, n: int = 500, seed: int | np.random.Generator | None = None) -> Array:
         """(n, 2) draws."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit
 from latentia.copulas.base import CopulaVirt
+from latentia.errors import InputError
 
 
 class Rotated(CopulaVirt):
@@ -18,8 +20,12 @@ class Rotated(CopulaVirt):
     flip_u: ClassVar[bool]
     flip_v: ClassVar[bool]
     sign: ClassVar[int]
-    mirror: ClassVar[type[CopulaVirt]]  # the family of (V, U)
+    degrees: ClassVar[int]
     base: CopulaVirt
+
+    @classmethod
+    def _admits(cls, tau: float, extras: dict[str, float]) -> bool:
+        return cls.family._admits(cls.sign * tau, extras)
 
     def _assign(self, tau: float, extras: dict[str, float]) -> float:
         self.base = self.family(self.sign * tau + 0.0, **extras)
@@ -76,15 +82,25 @@ class Rotated(CopulaVirt):
         return (upper, lower) if self.sign > 0 else (0.0, 0.0)
 
     def transposed(self) -> CopulaVirt:
-        return self if self.exchangeable else self.mirror(**self.params)
+        if self.exchangeable:
+            return self
+        base = self.base.transposed()
+        return rotate(type(base), 360 - self.degrees)._around(base)
 
 
-def rotate(family: type[CopulaVirt], degrees: int, name: str, class_name: str) -> type[Rotated]:
-    """The class of an exchangeable family's rotation."""
-    sign = 1 if degrees == 180 else -1
+@cache
+def rotate(family: type[CopulaVirt], degrees: int, /) -> type[Rotated]:
+    """The class of a family's rotation, named as in `SClayton`, `Clayton90` and `Clayton270`."""
+    if degrees not in (90, 180, 270):
+        raise InputError(f"a copula turns by 90, 180 or 270 degrees, not {degrees!r}")
+    sign, name, class_name = -1, f"{family.name}{degrees}", f"{family.__name__}{degrees}"
+    if degrees == 180:
+        sign, name, class_name = 1, f"S{family.name}", f"Survival{family.name}"
+    built_in = family.__module__.startswith("latentia.")
     attributes = {
-        "__module__": "latentia.copulas",
+        "__module__": "latentia.copulas" if built_in else family.__module__,  # for pickle
         "__doc__": f"The {family.name} copula turned by {degrees}°.",
+        "degrees": degrees,
         "name": name,
         "family": family,
         "flip_u": degrees != 270,
@@ -93,7 +109,9 @@ def rotate(family: type[CopulaVirt], degrees: int, name: str, class_name: str) -
         "tau_range": tuple(sorted(sign * end + 0.0 for end in family.tau_range)),
         "axes": family.axes,
         "extras": family.extras,
-        "exchangeable": sign > 0,
+        "constraint": family.constraint,
+        "exchangeable": sign > 0 and family.exchangeable,
+        "independent_at_zero": family.independent_at_zero,
         "native": ("base", "flip_u", "flip_v"),
     }
     return type(class_name, (Rotated,), attributes)

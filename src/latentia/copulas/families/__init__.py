@@ -1,1 +1,1 @@
-"""One family to a file. `registry.py` lists them and adds their rotations."""
+"""One generator or formula to a file. `registry.py` lists the families and their rotations."""

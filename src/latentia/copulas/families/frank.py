@@ -8,7 +8,7 @@ from scipy.special import spence
 
 from latentia._numerics.special import where
 from latentia._numerics.unit import Unit
-from latentia.copulas.base import CopulaVirt
+from latentia.copulas.base import CopulaVirt, in_ratio
 from latentia.params import Axis
 
 
@@ -50,7 +50,7 @@ class CopulaFrank(CopulaVirt):
 
     def _h(self, v: Unit, u: Unit) -> Unit:
         below, above = self._terms(u, v)
-        return Unit(below / (below + above), above / (below + above))
+        return in_ratio(below, above)
 
     def _lower_inverse(self, w: Any, w_complement: Any, u: Any) -> Any:
         t = self._strength
