@@ -121,6 +121,24 @@ def _estimate(algorithm: str, name: str, tables: dict) -> str:
     )
 
 
+def _gice(variant: str) -> str:
+    y = pmc.simulate(pmc.PMCModel.from_dict(chain(variant, dist="gamma", a=3.0)), 10_000, 4)[1]
+    start = chain(variant)
+    for block in start["margins"]:
+        block["params"]["loc"] += 3
+        block["candidates"] = list(pmc.SP2016_DEFAULT_CANDIDATES)
+    ours, theirs = _both(start)
+    settings = {"fit_margins": True, "max_iter": 5, "tol": 0.0, "patience": 5}
+    return compare(
+        f"GICE iteration, {variant}, four laws, N = 1e4",
+        lambda: pmc.ice(ours, y, settings),
+        "awesomepmc",
+        lambda: peer.ice(theirs, y, settings),
+        lambda a, b: pmc.classify(a[0], y)[2] > peer.classify(b[0], y)[2] - 0.5,
+        per=5,
+    )
+
+
 def rows() -> Iterator[str]:
     for k in (2, 3, 8):
         yield from _plain(k)
@@ -131,3 +149,5 @@ def rows() -> Iterator[str]:
     for algorithm in ("ice", "sem"):
         for name in ("HMC-DN, Gauss", "HMC-DN, Clayton", "PMC, Clayton, pair margins"):
             yield _estimate(algorithm, name, COPULA_CHAINS[name])
+    for variant in ("HMC-IN", "HMC-DN"):
+        yield _gice(variant)

@@ -35,6 +35,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
     """Refuse, before any work, outputs that cannot be written or would replace another file."""
     taken = [(Path(path), "an input") for path in inputs if path is not None]
     for path in (Path(output) for output in outputs if output is not None):
+        if str(path) == "-":
+            raise InputError("an output needs a file name; - stands for standard input only")
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
         if not path.parent.is_dir():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from latentia.errors import InputError
@@ -42,3 +43,10 @@ def whole_number(name: str, value: Any, low: int, high: float = float("inf")) ->
         limits = f"of at least {low}" if high == float("inf") else f"from {low} to {high:,.0f}"
         raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"a seed must be a whole number from 0 up, not {seed!r}") from None

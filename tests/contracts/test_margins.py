@@ -29,9 +29,10 @@ CASES = [
     ("weibull_min", {"c": 0.7, "scale": 0.1}),
     ("fisk", {"c": 3.5, "scale": 2.0}),
     ("fisk", {"c": 0.9, "scale": 1.0}),
+    ("invgamma", {"a": 4.0, "scale": 3.0}),
+    ("betaprime", {"a": 3.0, "b": 6.0, "scale": 2.0}),
     # Laws without formulas of latentia's own.
     ("gumbel_r", {"loc": 1.0, "scale": 2.0}),
-    ("invgamma", {"a": 4.0, "scale": 3.0}),
     ("beta", {"a": 2.0, "b": 5.0}),
     ("johnsonsu", {"a": -1.0, "b": 1.5, "loc": 0.5, "scale": 2.0}),
     ("cauchy", {"loc": 1.0, "scale": 0.3}),
@@ -142,9 +143,10 @@ def test_a_weighted_fit_reaches_the_maximum(case, margin, law, rng):
 @numerical_work()
 def test_a_guess_covers_the_data_in_any_units(case, law, rng):
     y, weights, family = law.rvs(300, random_state=rng), rng.random(300), margin_family(case[0])
-    log_f = family.guess(y, weights, 1e-9).logpdf(y)
+    anchor = case[0] != "beta"  # data within (0, 1) are taken for proportions, which have no units
+    log_f = family.guess(y, weights, 1e-9, anchor).logpdf(y)
     assert np.isfinite(log_f).all()
-    small = family.guess(y * 2.0**-20, weights, 1e-9 * 2.0**-20).logpdf(y * 2.0**-20)
+    small = family.guess(y * 2.0**-20, weights, 1e-9 * 2.0**-20, anchor).logpdf(y * 2.0**-20)
     assert_allclose(small - 20 * np.log(2), log_f, atol=1e-6)
 
 

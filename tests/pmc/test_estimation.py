@@ -254,7 +254,7 @@ class TestIce:
 class TestSem:
     def test_each_iterate_is_fitted_to_the_path_drawn_before_it(self):
         y = two_levels()[1]
-        fitted, trace = sem(rough(), y, {**FREE, "max_iter": 6})
+        fitted, trace = sem(rough(), y, {**FREE, "max_iter": 6, "burn_in": 5})
         assert trace.sampled_X_history.shape == (6, 200)
         later = [*trace.margin_history[1:], fitted.margin_blocks()]
         for path, blocks in zip(trace.sampled_X_history, later, strict=True):

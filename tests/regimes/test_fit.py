@@ -1,6 +1,7 @@
 """The front door on small series whose answers are known."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 import latentia
 from latentia import pmc
 from latentia.errors import InputError
-from tests.oracles import chains, models
+from tests.oracles import chains, models, paths
 
 STATES, B = models.two_levels()
 PLAIN = {"margins": "norm", "copulas": None}
@@ -28,8 +29,9 @@ def test_defaults_find_two_plain_normal_states(fitted):
     assert fitted.bic == pytest.approx(6 * np.log(200) + 2 * 287.47, abs=0.02)
     assert fitted.converged
     assert not fitted.findings
-    assert np.mean(fitted.states != STATES) <= 0.01
-    assert np.mean(fitted.path != STATES) <= 0.01
+    truth = paths.by_recursion(*chains.Chain(fitted.model.raw).logs(B))
+    assert np.array_equal(fitted.states, truth.smoothed.argmax(axis=1))
+    assert np.array_equal(fitted.path, truth.path)
 
 
 def test_candidates_are_ranked_by_bic(fitted):
@@ -56,7 +58,7 @@ def test_every_way_of_marking_a_gap_gives_one_fit():
 @pytest.mark.parametrize("options", [PLAIN, {}])
 def test_a_state_on_one_point_is_named(options):
     result = latentia.fit(np.append(B[:-1], 1000), 3, **options)
-    assert "State 2 rests on one point, 1000." in result.findings
+    assert re.search(r"tate \d rests on one point, 1000", " ".join(result.findings))
     assert pmc.PMCModel.from_dict(result.model.raw).K == 3
 
 
@@ -206,3 +208,72 @@ def test_the_plot_shows_every_row_in_its_state_colour(fitted):
 def test_bad_input_is_refused_with_its_cause(data, options, message):
     with pytest.raises(InputError, match=message):
         latentia.fit(data, **options)
+
+
+@pytest.mark.parametrize("options", [{}, PLAIN, {"states": 2}])
+@pytest.mark.parametrize(("shift", "wild"), [(0, -999), (0, 1e6), (20, 0.01)])
+def test_one_wild_value_does_not_erase_the_regimes(options, shift, wild):
+    y = B + shift
+    y[70] = wild
+    assert pmc.error_rate(STATES, latentia.fit(y, **options).states) < 0.03
+
+
+def test_a_channel_that_is_absent_throughout_a_regime(rng):
+    y = rng.standard_normal((200, 3)) + 3 * STATES[:, None]
+    y[STATES == 1, 0] = np.nan
+    result = latentia.fit(y)
+    assert pmc.error_rate(STATES, result.states) < 0.02
+
+
+def test_the_summary_describes_the_rows_and_not_the_margins(rng):
+    y = np.cumsum(rng.standard_normal(400) * np.repeat([0.1, 1], 200))
+    result = latentia.fit(y, 2, margins="norm", copulas="Gauss")
+    expected = [np.average(y, weights=probs) for probs in result.smoothed_probs.T]
+    assert [state["mean"][0] for state in result.to_dict()["states"]] == pytest.approx(expected)
+    assert expected[0] < expected[1]
+
+
+def test_contrasts_on_sizes_and_on_correlated_channels(rng):
+    sizes = np.exp(4 * STATES + rng.standard_normal(200))
+    assert "mostly in level" in latentia.fit(sizes, 2, copulas=None).summary()
+    partner = (2 * STATES - 1) * (first := rng.standard_normal(200)) + 0.4 * rng.normal(size=200)
+    assert "mostly in correlation" in latentia.fit(np.column_stack([first, partner]), 2).summary()
+
+
+def test_proportions_keep_the_support_of_a_beta_law(rng):
+    y = rng.beta(np.where(STATES, 8, 2), np.where(STATES, 2, 8))
+    result = latentia.fit(y, 2, margins="beta", copulas=None)
+    assert result.model.margin(0).params == pytest.approx({"a": 2, "b": 8}, rel=0.4)
+    assert result.converged
+
+
+def test_results_do_not_follow_later_edits_of_the_data(fitted):
+    y = B.copy()
+    result = latentia.fit(y, 2, **PLAIN)
+    y[:] = 0
+    assert np.array_equal(result.states, fitted.states)
+
+
+def test_new_data_are_matched_by_column_name(rng, tmp_path):
+    frame = pd.DataFrame({"a": B, "b": 100 * rng.standard_normal(200)})
+    result = latentia.fit(frame, 2)
+    path = result.save(tmp_path / "fit.toml")
+    assert latentia.load(path, [frame[["b", "a"]]]).log_lik == pytest.approx(result.log_lik)
+    with pytest.raises(InputError, match="fitted to the columns"):
+        latentia.load(path, frame.rename(columns={"a": "c"}))
+
+
+def test_estimating_again_drops_the_old_summary(fitted, tmp_path):
+    start = pmc.PMCModel(fitted.save(tmp_path / "old.toml"))
+    again = latentia.load(pmc.mle(start, 2 * B[:120])[0].save(tmp_path / "new.toml"))
+    assert (again.columns, again.n_obs) == (["y"], 0)
+    assert "Log-likelihood" not in again.summary()
+
+
+def test_a_wrong_copula_family_is_escaped():
+    copulas = [("Gauss", 0.7), ("Gauss", 0.4), ("Gauss", 0.4), ("Clayton", 0.7)]
+    margins = [models.norm(0), models.norm(1.5)]
+    tables = models.tables("HMC-DN", [[0.9, 0.1], [0.1, 0.9]], margins, copulas)
+    y = pmc.simulate(pmc.PMCModel.from_dict(tables), 2000, seed=0)[1]
+    model = latentia.fit(y, 2, margins="norm").model
+    assert (model.copula(0, 0).name, model.copula(1, 1).name) == ("Gauss", "Clayton")

@@ -81,6 +81,11 @@ def _derivatives(
     return gradient, information
 
 
+def curvature(function: Callable[[Array], float], x: Array, box: Array) -> Array:
+    """Minus the Hessian at x."""
+    return _derivatives(function, x, function(x), box, 1e-4)[1]
+
+
 def newton(
     function: Callable[[Array], float],
     start: Array,

@@ -40,6 +40,8 @@ class EstimatorOptions:
 
     def run(self, model: Any, data: Any, **more: Any) -> tuple[Any, Any]:
         """The fitted model and its trace, which is also printed."""
+        if self.algorithm == "mle" and (self.candidates or self.best_iterate or self.sem_seed):
+            raise InputError("--candidates, --best-iterate and --sem-seed do not apply to mle")
         given = {**vars(self), **more, "candidates": self.candidates and names(self.candidates)}
         given["return_best_iterate"] = given.pop("best_iterate")
         estimator = getattr(latentia.pmc, given.pop("algorithm"))
@@ -63,24 +65,43 @@ class EstimatorOptions:
 DEFAULT_ESTIMATOR = EstimatorOptions()
 
 
-def _read(model: Any, data: Path, ref: str, table: TableOptions) -> tuple[Any, Any]:
-    """A model saved by `fit` knows its columns, and reads them unless told otherwise."""
-    keywords = table.keywords()
-    known = model.table("fit").get("columns", ())
-    y, truth = latentia.io.read_observations(data, ref, preferred=known, **keywords)
-    if truth is None and ref not in ("", "X"):
-        raise InputError(f"{data} has no column {ref!r} to compare the states with")
-    if holes := int((y != y).sum()):
-        logger.warning("%s: %d values are missing.", data, holes)
-    return y, truth
+class _Data:
+    """A file's observations. A model saved by `fit` brings its columns, codes and groups."""
+
+    def __init__(self, model: Any, path: Path, ref: str, table: TableOptions) -> None:
+        saved, keywords = model.table("fit"), table.keywords()
+        columns, reading = saved.get("columns", ()), saved.get("reading", {})
+        keywords["missing"] = keywords["missing"] or reading.get("missing", ())
+        self.groups = self.truth = None
+        if by := reading.get("by"):
+            keywords["columns"] = keywords["columns"] or columns
+            frame = latentia.io.read_series(path, by=by, **keywords)
+            self.groups = latentia.io.Sequences(frame, grouped=True)
+            self.y, values = self.groups.data, frame.iloc[:, :-1].to_numpy()
+        else:
+            values, self.truth = latentia.io.read_observations(
+                path, ref, preferred=columns, **keywords
+            )
+            self.y = values
+        if self.truth is None and ref not in ("", "X"):
+            problem = "is read in groups, without" if by else "has no"
+            raise InputError(f"{path} {problem} column {ref!r} to compare the states with")
+        if holes := int((values != values).sum()):
+            logger.warning("%s: %d values are missing.", path, holes)
+
+    def classify(self, model: Any) -> tuple[Any, Any]:
+        """The states and their probabilities, in the file's order; also prints how they did."""
+        states, probs, log_lik = latentia.pmc.classify(model, self.y)
+        if self.groups:
+            states, probs = self.groups.in_file_order(states), self.groups.in_file_order(probs)
+        report_classification(states, log_lik, self.truth)
+        return states, probs
 
 
-def report_classification(model: Any, y: Any, truth: Any) -> tuple[Any, Any]:
-    states, probs, log_lik = latentia.pmc.classify(model, y)
-    print(f"N = {len(states)}\nLog-likelihood: {log_lik:.4f}")
+def report_classification(states: Any, log_lik: float, truth: Any) -> None:
+    print(f"N = {states.size}\nLog-likelihood: {log_lik:.4f}")
     if truth is not None:
         print(f"Error rate: {latentia.pmc.error_rate(truth, states):.2%}")
-    return states, probs
 
 
 def _write(columns: dict[str, Any], path: Path, float_format: str | None = None) -> None:
@@ -125,7 +146,7 @@ def classify(
     """Find each row's state under a known model."""
     check_outputs([out], [model, data])
     chain = latentia.pmc.PMCModel(model)
-    states, probs = report_classification(chain, *_read(chain, data, ref, table))
+    states, probs = _Data(chain, data, ref, table).classify(chain)
     _write({"X_hat": states, **{f"gamma_{i}": p for i, p in enumerate(probs.T)}}, out, "%.8f")
 
 
@@ -146,8 +167,8 @@ def estimate(
     """
     check_outputs([out], [model, data])
     chain = latentia.pmc.PMCModel(model)
-    y, truth = _read(chain, data, ref, table)
-    fitted, _ = estimator.run(chain, y, missingness=missingness)
+    series = _Data(chain, data, ref, table)
+    fitted, _ = estimator.run(chain, series.y, missingness=missingness)
     print(f"Missingness: {fitted.missingness.to_table() if fitted.missingness else 'ignorable'}")
-    report_classification(fitted, y, truth)
+    series.classify(fitted)
     print(f"Wrote {fitted.save(out)}")

@@ -91,6 +91,7 @@ def fit(
     columns |= {f"prob_{state}": probs.round(8) for state, probs in enumerate(result.probs.T)}
     latentia.io.write_table(sequences.table_with(columns), out)
     if save:
+        result.record.reading = {"missing": list(table.missing), "by": by}
         result.save(save)
     if plot:
         latentia.plots.save_figure(result.plot(), plot)

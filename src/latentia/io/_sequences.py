@@ -21,12 +21,16 @@ class Sequences:
             self.data = [values.iloc[a:b] for a, b in zip([0, *ends[:-1]], ends, strict=True)]
             self._places = np.argsort(order)
 
+    def in_file_order(self, values: Any) -> Any:
+        """Per-row values, given by sequence or end to end."""
+        return (np.concatenate(values) if isinstance(values, list) else values)[self._places]
+
     def table_with(self, columns: Mapping[str, Any]) -> pd.DataFrame:
         """The frame with more columns, whose values are given for the sequences end to end.
 
         A column of the user's that has one of their names is kept, with `_input` added to its own.
         """
-        added = {name: np.asarray(values)[self._places] for name, values in columns.items()}
+        added = {name: self.in_file_order(values) for name, values in columns.items()}
         taken = {*added, *self.frame.columns, *self.frame.index.names}
 
         def kept(name: str) -> str:

@@ -68,6 +68,10 @@ class Margin(ABC):
     def with_free(self, x: Array) -> Self: ...
 
     @abstractmethod
+    def free_of(self, other: Self) -> Array:
+        """The coordinates at which `with_free` gives `other`."""
+
+    @abstractmethod
     def box(self, floor: Any) -> Array:
         """The (2, P) bounds of the free coordinates."""
 

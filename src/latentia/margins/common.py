@@ -1,10 +1,11 @@
 """The common laws, written out so that they are fast on arrays and can be compiled."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import gamma, gammainc, gammaincc, gammainccinv, gammaincinv
+from scipy.special import betainc, betaincinv, gamma, gammainc, gammaincc, gammainccinv, gammaincinv
 
 from latentia._numerics import Array
 from latentia._numerics.compiled import when_compiled
@@ -66,7 +67,7 @@ class Normal(_Common):
     def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
         return np.random.default_rng(rng).normal(self.loc, self.scale, size)
 
-    def fit(self, y: Array, weights: Array, floor: Any) -> Self:
+    def fit(self, y: Array, weights: Array, floor: Any, rival: float = -math.inf) -> Self:
         mean, sd = weighted_moments(y, weights)
         return type(self)(mean, max(sd, float(floor)))
 
@@ -208,9 +209,13 @@ class LogNormal(_Positive):
     def _shapes_for(cls, log_spread: float) -> dict[str, float]:
         return {"s": log_spread}
 
-    def fit(self, y: Array, weights: Array, floor: Any) -> Self:
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        return 1.0, shapes["s"]
+
+    def fit(self, y: Array, weights: Array, floor: Any, rival: float = -math.inf) -> Self:
         if self.params.keys() != {"s", "scale"}:
-            return super().fit(y, weights, floor)
+            return super().fit(y, weights, floor, rival)
         mean, sd = weighted_moments(np.log(np.maximum(y, 1e-300)), weights)
         return type(self)(s=self.shapes["s"].clip(sd), scale=math.exp(mean))
 
@@ -262,12 +267,74 @@ class Gamma(_Positive):
     def _shapes_for(cls, log_spread: float) -> dict[str, float]:
         return {"a": max(1 / log_spread**2, 1 / log_spread)}
 
-    def with_free(self, x: Array) -> Self:
-        """The shape moves at a fixed mean, which makes it nearly independent of the scale."""
-        law = super().with_free(x)
-        if "scale" not in self.params:
-            return law
-        return type(self)(**{**law.params, "scale": law.scale * self.a / law.a})
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        return shapes["a"], math.sqrt(shapes["a"])
+
+
+class InverseGamma(_Positive):
+    dist_name = "invgamma"
+    shapes = Gamma.shapes
+    a: float
+
+    def _log_pdf_of_log(self, s: Any) -> Any:
+        return -self.a * s - np.exp(-s) - math.lgamma(self.a)
+
+    def _slope(self, x: Array) -> Array:
+        return (1 / x - self.a - 1) / x
+
+    def _cdf_of_log(self, s: Any) -> Unit:
+        return _gamma_cdf(self.a, -s).flipped
+
+    def _ppf(self, u: Unit) -> Any:
+        return 1 / _gamma_ppf(self.a, u.flipped)
+
+    def _moments(self) -> tuple[float, float]:
+        mean = 1 / (self.a - 1) if self.a > 1 else math.inf
+        return mean, mean * mean / (self.a - 2) if self.a > 2 else math.inf
+
+    @classmethod
+    def _shapes_for(cls, log_spread: float) -> dict[str, float]:
+        return Gamma._shapes_for(log_spread)
+
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        return 1 / shapes["a"], shapes["a"] ** -1.5
+
+
+class BetaPrime(_Positive):
+    dist_name = "betaprime"
+    shapes = {"a": Axis(1e-2, 1e5, "log"), "b": Axis(1e-2, 1e5, "log")}
+    a: float
+    b: float
+
+    def _log_pdf_of_log(self, s: Any) -> Any:
+        log_beta = math.lgamma(self.a) + math.lgamma(self.b) - math.lgamma(self.a + self.b)
+        return self.a * s - (self.a + self.b) * np.log1p(np.exp(s)) - log_beta
+
+    def _slope(self, x: Array) -> Array:
+        return (self.a - 1) / x - (self.a + self.b) / (1 + x)
+
+    def _cdf_of_log(self, s: Any) -> Unit:
+        share = from_logit(s)
+        return Unit(betainc(self.a, self.b, share.p), betainc(self.b, self.a, share.q))
+
+    def _ppf(self, u: Unit) -> Any:
+        lower, upper = betaincinv(self.a, self.b, u.p), betaincinv(self.b, self.a, u.q)
+        return where(u.p < 0.5, lower / (1 - lower), (1 - upper) / upper)
+
+    def _moments(self) -> tuple[float, float]:
+        mean = self.a / (self.b - 1) if self.b > 1 else math.inf
+        return mean, mean * (mean + 1) / (self.b - 2) if self.b > 2 else math.inf
+
+    @classmethod
+    def _shapes_for(cls, log_spread: float) -> dict[str, float]:
+        return dict.fromkeys("ab", min(2 * Gamma._shapes_for(log_spread)["a"], 1e5))
+
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        a, b = shapes["a"], shapes["b"]
+        return a / b, a / b * math.sqrt(1 / a + 1 / b)
 
 
 class Weibull(_Positive):
@@ -295,6 +362,10 @@ class Weibull(_Positive):
     def _shapes_for(cls, log_spread: float) -> dict[str, float]:
         return {"c": 1.0 / log_spread}
 
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        return 1.0, 1 / shapes["c"]
+
 
 class LogLogistic(_Positive):
     dist_name = "fisk"
@@ -320,3 +391,7 @@ class LogLogistic(_Positive):
     @classmethod
     def _shapes_for(cls, log_spread: float) -> dict[str, float]:
         return {"c": 1.81 / log_spread}
+
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        return 1.0, 1 / shapes["c"]

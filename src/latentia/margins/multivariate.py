@@ -149,6 +149,11 @@ class MultivariateNormal(Margin):
         moved._root = root
         return moved
 
+    def free_of(self, other: Self) -> Array:
+        moves = np.linalg.solve(self._root, np.column_stack([other.mean - self.mean, other._root]))
+        shift, factor = moves[:, 0], moves[:, 1:]
+        return np.r_[shift, np.log(factor.diagonal()), factor[np.tril_indices(self.d, -1)]]
+
     def box(self, floor: Any) -> Array:
         box = np.repeat([[-math.inf], [math.inf]], len(self.free), axis=1)
         least = np.maximum(floor, 1e-6 * self.spread)

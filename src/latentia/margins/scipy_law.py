@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -48,16 +48,30 @@ class ScipyLaw(Univariate):
         return float(mean), float(variance)
 
     @classmethod
+    def guess(cls, y: Array, weights: Array, floor: Any, anchor: bool = True) -> Self:
+        """Proportions keep a bounded law's own support, and angles their own scale."""
+        if cls.dist_name == "vonmises":
+            return cls(**cls._scipy_fit(y, weights, scale=1.0))
+        if anchor and -math.inf < cls.support[0] < y.min() and y.max() < cls.support[1] < math.inf:
+            return cls(**cls._scipy_fit(y, weights, loc=0.0, scale=1.0) if cls.shapes else {})
+        return super().guess(y, weights, floor, anchor)
+
+    @classmethod
     def _guess(cls, x: Array, weights: Array, anchored: bool) -> dict[str, float]:
+        return cls._scipy_fit(x, weights, **({"loc": 0.0} if anchored else {}))
+
+    @classmethod
+    def _scipy_fit(cls, x: Array, weights: Array, **fixed: float) -> dict[str, float]:
+        """SciPy's estimates of what is not `fixed`, from the weighted quantiles."""
         levels = np.r_[0, (np.arange(100) + 0.5) / 100, 1]
         sample = np.quantile(x, levels, weights=weights, method="inverted_cdf")
         with warnings.catch_warnings(action="ignore"):  # only a start: its likelihood judges it
             try:
-                *shapes, loc, scale = cls.law.fit(sample, **({"floc": 0} if anchored else {}))
+                values = cls.law.fit(sample, **{f"f{key}": value for key, value in fixed.items()})
             except (RuntimeError, ValueError) as error:
                 raise InputError(f"cannot fit {cls.dist_name} to these data: {error}") from error
-        params = {**dict(zip(cls.shapes, shapes, strict=True)), "scale": scale}
-        return {k: float(v) for k, v in (params if anchored else {**params, "loc": loc}).items()}
+        params = zip([*cls.shapes, "loc", "scale"], values, strict=True)
+        return {key: float(value) for key, value in params if key not in fixed}
 
 
 def _in_upper_tail(p: Any, values: Any, precise: Any, argument: Any) -> Array:

@@ -87,6 +87,11 @@ class Univariate(Margin):
         step = _STEP * (np.abs(x) + 1e-3 * (self.support[0] != 0))
         return (self._log_pdf(x + step) - self._log_pdf(x - step)) / (2 * step)
 
+    @staticmethod
+    def _frame(shapes: Mapping[str, float]) -> tuple[float, float]:
+        """Roughly where the standard form lies at these shapes, and how wide it is."""
+        return 0.0, 1.0
+
     @classmethod
     def _guess(cls, x: Array, weights: Array, anchored: bool) -> dict[str, float]:
         """Rough parameters for data of unit spread; without `loc` if it is anchored at zero."""
@@ -134,10 +139,11 @@ class Univariate(Margin):
     # Fitting.
 
     @classmethod
-    def guess(cls, y: Array, weights: Array, floor: Any) -> Self:
+    def guess(cls, y: Array, weights: Array, floor: Any, anchor: bool = True) -> Self:
+        """With `anchor`, a law on (0, ∞) keeps that support if the data are positive."""
         mean, sd = weighted_moments(y, weights)
         sd = max(sd, floor)
-        anchored = cls.support == (0, math.inf) and y.min() > 0
+        anchored = anchor and cls.support == (0, math.inf) and y.min() > 0
         origin = 0.0 if anchored else mean
         kept = weights > 0
         params = cls._guess((y[kept] - origin) / sd, weights[kept], anchored)
@@ -146,7 +152,8 @@ class Univariate(Margin):
             params["loc"] = origin + sd * params["loc"]
         return cls(**params)
 
-    def fit(self, y: Array, weights: Array, floor: Any) -> Self:
+    def fit(self, y: Array, weights: Array, floor: Any, rival: float = -math.inf) -> Self:
+        """The search may stop early if the log-likelihood `rival` is out of reach."""
         kept = np.flatnonzero(weights > 1e-12 * weights.max())
         y, weights = y[kept], weights[kept]
 
@@ -154,7 +161,7 @@ class Univariate(Margin):
             total = float(np.vecdot(weights, self.with_free(x).log_density(y)))
             return total if math.isfinite(total) else -math.inf
 
-        best = newton(log_lik, self.free, self.box(floor), tolerance=1e-3, max_iter=30)
+        best = newton(log_lik, self.free, self.box(floor), tolerance=1e-2, rival=rival, max_iter=30)
         return self.with_free(best.x)
 
     @property
@@ -163,17 +170,36 @@ class Univariate(Margin):
         return np.array(shapes + [0.0] * (len(self.params) - len(shapes)))
 
     def with_free(self, x: Array) -> Self:
-        params = dict(zip(self.params, map(float, x), strict=True))
-        for key, axis in self.shapes.items():
-            params[key] = axis.from_free(params[key])
-        if "loc" in params:
-            params["loc"] = self.loc + self.scale * params["loc"]
-        if "scale" in params:
-            params["scale"] = self.scale * math.exp(params["scale"])
+        """Shapes move at a fixed place and width, so the coordinates are nearly independent."""
+        moves = dict(zip(self.params, map(float, x), strict=True))
+        params = {key: axis.from_free(moves[key]) for key, axis in self.shapes.items()}
+        (place, width), (new_place, new_width) = self._frame(self.params), self._frame(params)
+        scale = self.scale * math.exp(moves.get("scale", 0.0))
+        if "scale" in moves:
+            anchored = place and "loc" not in moves
+            scale = params["scale"] = scale * (place / new_place if anchored else width / new_width)
+        if "loc" in moves:
+            params["loc"] = (
+                self.loc + self.scale * (place + width * moves["loc"]) - scale * new_place
+            )
         return type(self)(**params)
 
+    def free_of(self, other: Self) -> Array:
+        moves = dict(zip(self.params, other.free, strict=True))
+        reshaped = self.with_free(other.free)
+        if "scale" in moves:
+            moves["scale"] = math.log(other.scale / reshaped.scale)
+        if "loc" in moves:
+            gap = other.loc - self.with_free(np.array(list(moves.values()))).loc
+            moves["loc"] = gap / self._width
+        return np.array(list(moves.values()))
+
+    @property
+    def _width(self) -> float:
+        return self.scale * self._frame(self.params)[1]
+
     def box(self, floor: Any) -> Array:
-        lowest = min(math.log(floor / self.scale), 0.0)
+        lowest = min(math.log(floor / self._width), 0.0)
         axes = {**self.shapes, "loc": Axis(-math.inf, math.inf), "scale": Axis(lowest, 200)}
         return box_of(axes[key] for key in self.params)
 
@@ -182,9 +208,10 @@ class Univariate(Margin):
         slopes, free = np.empty((len(self.params), len(x))), self.free
         for k, key in enumerate(self.params):
             if key == "loc":
-                slopes[k] = along_x * (-origin.scale / self.scale)
+                slopes[k] = along_x * (-origin._width / self.scale)
             elif key == "scale":
-                slopes[k] = along_scale - along_x * x
+                pivot = self._frame(self.params)[0] if "loc" in self.params else 0.0
+                slopes[k] = along_scale - along_x * (x - pivot if pivot else x)
             else:
                 move = _STEP * np.eye(len(free))[k]
                 up, down = self.with_free(free + move), self.with_free(free - move)

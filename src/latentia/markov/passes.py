@@ -17,7 +17,10 @@ _UNROLLED_ROWS = 100_000
 
 
 class Steps(Protocol):
-    """A chain as the recursions see it: one step into each row. Sequences lie end to end."""
+    """A chain as the recursions see it: one step into each row. Sequences lie end to end.
+
+    It may have a method `locate(row)`, which names a row in errors.
+    """
 
     n_states: int
     starts: Mask  # the rows that begin a sequence
@@ -47,9 +50,10 @@ def _blocks(steps: Steps) -> list[slice]:
     return [slice(start, min(start + length, n)) for start in range(0, n, length)]
 
 
-def _impossible(row: int) -> IncompatibleObservationError:
+def _impossible(steps: Steps, row: int) -> IncompatibleObservationError:
+    place = getattr(steps, "locate", "row {}".format)(row)
     return IncompatibleObservationError(
-        f"row {row} (counting from 0) has zero or infinite density under the model: "
+        f"{place} has zero or infinite density under the model: "
         "its value is outside the margins' support, or on its edge"
     )
 
@@ -94,7 +98,7 @@ class ForwardPass:
             block, log_liks = self._advance(rows, message, self.probs, rows.start)
             self.log_lik += float(log_liks.sum())
             if not np.isfinite(self.log_lik):
-                raise _impossible(rows.start + int(np.argmin(np.isfinite(log_liks))))
+                raise _impossible(steps, rows.start + int(np.argmin(np.isfinite(log_liks))))
             room -= block.weights.size
             self._checkpoints.append((rows, entry, block if room >= 0 else None))
 
@@ -152,7 +156,7 @@ def backward_messages(steps: Steps) -> Array:
             offset = n - rows.stop + 1
             log_liks = _filter(steps, steps.starts[rows], mirrored, message, messages, offset)[1]
         if not np.isfinite(log_liks).all():
-            raise _impossible(rows.stop - 1 - int(np.argmin(np.isfinite(log_liks))))
+            raise _impossible(steps, rows.stop - 1 - int(np.argmin(np.isfinite(log_liks))))
     return messages[:, n - 1 :: -1]
 
 
@@ -165,7 +169,7 @@ def viterbi(steps: Steps) -> Indices:
         for rows in _blocks(steps):
             arguments = (steps.starts[rows], steps.log_weights(rows)[0], scores, sources[rows])
             if (row := kernels.viterbi(log_transition, np.log(steps.initial), *arguments)) >= 0:
-                raise _impossible(rows.start + row)
+                raise _impossible(steps, rows.start + row)
     return kernels.trace_back(sources, int(scores.argmax()))
 
 

@@ -1,5 +1,6 @@
 """Hidden and pairwise Markov chains: models, simulation, inference and estimation."""
 
+from latentia.margins.selection import GICE_KNOWN_FAMILIES, SP2016_DEFAULT_CANDIDATES
 from latentia.pmc.estimation.direct import mle
 from latentia.pmc.estimation.findings import DegenerateFinding, degenerate_states
 from latentia.pmc.estimation.iterative import ice, sem
@@ -19,13 +20,39 @@ from latentia.pmc.inference import (
 )
 from latentia.pmc.missingness import StateMarkovMissingness, StateMissingness
 from latentia.pmc.model import PMCModel
+from latentia.pmc.pmm import classify_pmm, simulate_pmm
 from latentia.pmc.simulation import simulate
 from latentia.pmc.variant import Variant
 
 __all__ = [
-    "DegenerateFinding", "IceResult", "IceTrace", "PMCModel", "SemResult", "SemTrace",
-    "StateMarkovMissingness", "StateMissingness", "Variant", "backward", "classify",
-    "degenerate_states", "error_rate", "forward", "ice", "ice_estim_defaults",
-    "joint_posteriors", "mle", "mpm", "precompute_weights", "sample_posterior", "sem",
-    "sem_estim_defaults", "simulate", "smooth", "viterbi",
+    "GICE_KNOWN_FAMILIES",
+    "SP2016_DEFAULT_CANDIDATES",
+    "DegenerateFinding",
+    "IceResult",
+    "IceTrace",
+    "PMCModel",
+    "SemResult",
+    "SemTrace",
+    "StateMarkovMissingness",
+    "StateMissingness",
+    "Variant",
+    "backward",
+    "classify",
+    "classify_pmm",
+    "degenerate_states",
+    "error_rate",
+    "forward",
+    "ice",
+    "ice_estim_defaults",
+    "joint_posteriors",
+    "mle",
+    "mpm",
+    "precompute_weights",
+    "sample_posterior",
+    "sem",
+    "sem_estim_defaults",
+    "simulate",
+    "simulate_pmm",
+    "smooth",
+    "viterbi",
 ]  # fmt: skip

@@ -11,14 +11,14 @@ import numpy as np
 from latentia import markov
 from latentia._numerics import Array, Indices
 from latentia._numerics.parallel import numerical_work
+from latentia._validation import generator
 from latentia.errors import IncompatibleObservationError, InputError
 from latentia.pmc.model import PMCModel
-from latentia.pmc.observations import Observations
-from latentia.pmc.steps import ChainSteps
+from latentia.pmc.steps import ChainSteps, observations_for
 
 
 def _steps(model: PMCModel, Y: Any, whole: bool = False) -> ChainSteps:
-    return ChainSteps(model, Observations.of(Y, model.d), whole)
+    return ChainSteps(model, observations_for(model, Y), whole)
 
 
 @numerical_work()
@@ -126,7 +126,7 @@ def sample_posterior(
 
     `W`, `f_pdf` and `alpha_hat` are as `W` in `forward`.
     """
-    steps, rng = _steps(model, Y), np.random.default_rng(rng)
+    steps, rng = _steps(model, Y), generator(rng)
     data, path = steps.data, markov.ForwardPass(steps).sample(rng)
     if not return_y:
         return data.split(path)

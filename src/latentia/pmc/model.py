@@ -251,3 +251,11 @@ class PMCModel:
 
     def __repr__(self) -> str:
         return f"PMCModel({self.name!r}, {self.variant.value}, K={self.K}, d={self.d})"
+
+
+def checked_model(model: Any) -> PMCModel:
+    if not isinstance(model, PMCModel):
+        raise InputError(
+            f"expected a PMCModel, not {type(model).__name__}: use PMCModel(path) or result.model"
+        )
+    return model

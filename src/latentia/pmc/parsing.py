@@ -75,6 +75,16 @@ class _CopulaBlock(_Table):
     tau: float
 
 
+class _Reading(BaseModel):
+    missing: list[str] = []
+    by: str | None = None
+
+
+class _Fit(BaseModel):
+    columns: list[str] = []
+    reading: _Reading = _Reading()
+
+
 class _File(_Table):
     model: _Header
     prior: _PriorTable
@@ -83,6 +93,7 @@ class _File(_Table):
     missingness: dict[str, Any] | None = None
     ice: dict[str, Any] = {}
     sem: dict[str, Any] = {}
+    fit: _Fit = _Fit()
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from latentia._numerics import Array, Indices
 from latentia._numerics.compiled import ScalarFunctions, call, kernel, scalar_functions
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
-from latentia._validation import whole_number
+from latentia._validation import generator, whole_number
 from latentia.errors import SamplingConvergenceError
 from latentia.markov.kernels import choose
-from latentia.pmc.model import PMCModel
+from latentia.pmc.model import PMCModel, checked_model
 
 MAX_ROWS = 500_000_000
 
@@ -158,11 +158,10 @@ def simulate(
     model: PMCModel, N: int | None = None, seed: int | np.random.Generator | None = None
 ) -> tuple[Indices, Array]:
     """States X, of shape (N,), and observations Y, of shape (N,) or (N, d)."""
+    checked_model(model)
     n = whole_number("N", model.N_default if N is None else N, 1, MAX_ROWS // model.d)
-    if isinstance(seed, int):
-        whole_number("seed", seed, 0)
     draw = _with_pair_margins if model.pair_margins else _with_state_margins
-    states, y = draw(model, n, np.random.default_rng(seed))
+    states, y = draw(model, n, generator(seed))
     if not np.isfinite(y).all():
         row = np.argwhere(~np.isfinite(y))[0, 0]
         raise SamplingConvergenceError(f"the value drawn for row {row} is not finite")

@@ -9,7 +9,7 @@ from latentia._numerics import Array
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
 from latentia.errors import InputError
-from latentia.pmc.model import PMCModel
+from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations
 
 
@@ -22,6 +22,10 @@ class Terms:
     units: list[Unit] = field(default_factory=list)  # by margin
     log_c: dict[tuple[int, int], Array] = field(default_factory=dict)  # by dependent pair
     log_next: Array | None = None  # with pair margins, ln P(next state j | state i, y)
+
+
+def observations_for(model: PMCModel, Y: Any) -> Observations:
+    return Observations.of(Y, checked_model(model).d)
 
 
 def check_gaps(data: Observations) -> None:
@@ -40,6 +44,7 @@ class ChainSteps:
             check_gaps(data)
         self.model, self.data = model, data
         self.n_states, self.starts, self.initial = model.K, data.starts, model.prior.initial
+        self.locate = data.locate
         matrix = model.prior.transition
         plain = not (whole or model.copulas or model.pair_margins) and matrix.min() > 1e-100
         self.transition = matrix if plain else None

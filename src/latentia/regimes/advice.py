@@ -4,10 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from latentia.pmc.estimation.findings import twins
+from latentia._numerics import Array
+from latentia.margins import Margin, MultivariateNormal
+from latentia.pmc.estimation.findings import collapses, few_rows, twins
+from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.candidate import Candidate
+from latentia.regimes.repair import unseen_channels
+
+
+def _gaussian_like(law: Margin) -> tuple[Array, Array]:
+    """A mean and a covariance that stand for the law; of the logarithm, for a law of sizes."""
+    if isinstance(law, MultivariateNormal):
+        return law.mean, law.cov
+    quantiles = law.ppf([0.16, 0.5, 0.84])
+    low, middle, high = np.log(quantiles) if law.ppf(0) == 0 else quantiles
+    return np.array([middle]), np.array([[((high - low) / 2) ** 2 + 1e-300]])
 
 
 def contrasts(model: PMCModel) -> dict[str, float]:
@@ -17,8 +30,11 @@ def contrasts(model: PMCModel) -> dict[str, float]:
     share that one feature.
     """
     pi, states = model.stationary_pi, range(model.K)
-    centres = np.reshape([model.margin(i, i).centre for i in states], (model.K, -1))
-    variances = np.reshape([model.margin(i, i).spread for i in states], (model.K, -1)) ** 2
+    laws = [_gaussian_like(model.margin(i, i)) for i in states]
+    centres, covs = np.array([law[0] for law in laws]), np.array([law[1] for law in laws])
+    variances = covs.diagonal(axis1=1, axis2=2)
+    sds = np.sqrt(variances)
+    links = covs / sds[:, None] / sds[..., None] + 1e-12 * np.eye(model.d)
     rho = np.array([model.copula(i, i).tau_k if model.copulas else 0.0 for i in states])
     rho = np.sin(np.pi / 2 * rho)
     pooled, common = pi @ variances, float(pi @ rho)
@@ -29,6 +45,9 @@ def contrasts(model: PMCModel) -> dict[str, float]:
         "spread": (np.log(pooled) - pi @ np.log(variances)).sum(),
         "dependence": np.log1p(-(common**2)) - pi @ np.log1p(-(rho**2)),
     }
+    if model.d > 1:
+        shared = np.linalg.slogdet(np.tensordot(pi, links, 1))[1]
+        losses["correlation between channels"] = shared - pi @ np.linalg.slogdet(links)[1]
     total = sum(losses.values()) + 1e-300
     return {name: max(float(loss / total), 0.0) for name, loss in losses.items()}
 
@@ -55,20 +74,27 @@ def _repeated_values(data: Observations, names: Sequence[str]) -> Iterator[str]:
 
 
 def findings(
-    best: Candidate, rivals: Sequence[Candidate], data: Observations, names: Sequence[str]
+    tried: Sequence[Candidate], model: PMCModel, posterior: Posterior, names: Sequence[str]
 ) -> list[str]:
-    """`best` has its states in their final order; `rivals` are all other fits."""
-    found = [f"{finding}.".capitalize() for finding in (*best.collapses, *twins(best.model))]
+    """`model` is the first of `tried`, with its states in their final order."""
+    best = tried[0]
+    found = [f"{each}.".capitalize() for each in (*collapses(model, posterior), *twins(model))]
     if best.collapses:
         found.append("No start avoided this, so the likelihood cannot be compared with others.")
-    higher = [c for c in rivals if c.score > best.score and c.model.K > best.model.K]
+    if best.held and few_rows(posterior).any():
+        found.append("A state with so few rows is kept no narrower than the others.")
+    for i, n in np.argwhere(unseen_channels(posterior)):
+        found.append(
+            f"{names[n]} is hardly ever measured in state {i}, so its law there is a guess."
+        )
+    higher = [c for c in tried if c.score > best.score and (c.held or c.model.K > model.K)]
     higher = [c for c in higher if any(finding.j is None for finding in c.collapses)]
     if higher and not best.collapses:
         rival = min(higher, key=lambda candidate: (candidate.model.K, -candidate.score))
         found.append(
             f"A likelier fit with {rival.model.K} states was set aside, because its "
-            f"{rival.collapses[0]}."
+            f"{next(finding for finding in rival.collapses if finding.j is None)}."
         )
     if not best.converged:
         found.append(f"The fit did not converge: {best.reason}.")
-    return found + list(_repeated_values(data, names))
+    return found + list(_repeated_values(posterior.data, names))

@@ -1,19 +1,20 @@
 """`fit` and `load`."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from latentia._files import PathLike
+from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._progress import progress_bar
 from latentia._validation import validated, whole_number
 from latentia.errors import InputError
+from latentia.margins.univariate import weighted_moments
 from latentia.pmc import PMCModel
-from latentia.pmc.estimation.findings import collapses
 from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.observations import Observations
 from latentia.regimes import advice, summary
 from latentia.regimes.candidate import Candidate
 from latentia.regimes.choices import AUTO_STATES, resolve
@@ -25,10 +26,33 @@ def _default_names(d: int) -> list[str]:
     return [f"y{n}" for n in range(d)] if d > 1 else ["y"]
 
 
-def _in_stated_order(model: PMCModel) -> PMCModel:
-    laws = [model.margin(i, i) for i in range(model.K)]
-    keys = [(np.ravel(law.centre)[0], np.ravel(law.spread)[0]) for law in laws]
-    return model.reordered(sorted(range(model.K), key=keys.__getitem__))
+def _moments(posterior: Posterior) -> Array:
+    """(2, K, d) means and standard deviations of each state's rows."""
+    data = posterior.data
+    moments = np.empty((2, len(posterior.probs), data.d))
+    for n, channel in enumerate(data.y.reshape(len(data), -1).T):
+        rows = ~np.isnan(channel)
+        values = channel[rows] if rows.any() else np.full(1, np.nan)
+        for i, probs in enumerate(posterior.probs):
+            moments[:, i, n] = weighted_moments(
+                values, probs[rows] + 1e-300 if rows.any() else values
+            )
+    return moments
+
+
+def _in_stated_order(model: PMCModel, data: Observations) -> PMCModel:
+    means, sds = _moments(Posterior.under(model, data))[..., 0]
+    return model.reordered(np.lexsort([sds, means]).tolist())
+
+
+def _by_name(piece: Any, columns: list[str]) -> Any:
+    """A DataFrame's columns in the order in which they were fitted."""
+    present = {str(name): name for name in getattr(piece, "columns", ())}
+    if set(columns) <= present.keys():
+        return piece[[present[name] for name in columns]]
+    if len(present) > 1 and columns != _default_names(len(columns)):
+        raise InputError(f"the model was fitted to the columns {columns}, not {list(present)}")
+    return piece
 
 
 def _row(candidate: Candidate) -> dict[str, Any]:
@@ -45,7 +69,10 @@ def _row(candidate: Candidate) -> dict[str, Any]:
 
 def _measured(posterior: Posterior) -> dict[str, Any]:
     """The part of a record that depends on the data."""
+    means, sds = _moments(posterior).tolist()
     return {
+        "means": means,
+        "sds": sds,
         "log_lik": posterior.log_lik,
         "n_obs": posterior.data.n_observed,
         "n_missing": posterior.data.n_missing,
@@ -98,10 +125,9 @@ def fit(
     stages = len(choices.states) * (choices.plain + bool(choices.copulas))
     with progress_bar(stages, progress) as report:
         tried = Search(observations, choices, seed, max_iter, n_jobs, report).run()
-    model = _in_stated_order(tried[0].model).replace(name=", ".join(names))
+    model = _in_stated_order(tried[0].model, observations).replace(name=", ".join(names))
     posterior = Posterior.under(model, observations)
-    best = dataclasses.replace(tried[0], model=model, collapses=collapses(model, posterior))
-    findings = advice.findings(best, tried, observations, names)
+    best, findings = tried[0], advice.findings(tried, model, posterior, names)
     if choices.open_ended and model.K == AUTO_STATES:
         findings.append(
             f"BIC was still improving at {AUTO_STATES} states, where the automatic search stops. "
@@ -130,12 +156,15 @@ def load(path: PathLike, data: Any = None) -> FitResult:
     model = PMCModel(path)
     stored = model.table("fit")
     record = validated(Record, {"columns": _default_names(model.d), **stored}, f"{path}: [fit]")
-    if len(record.columns) != model.d or len(record.shares) not in (0, model.K):
-        raise InputError(f"{path}: the columns or shares in [fit] do not match the model")
+    sizes = {len(record.shares), len(record.means), len(record.sds)}
+    widths = {len(record.columns), *map(len, record.means + record.sds)}
+    if widths != {model.d} or sizes not in ({0}, {model.K}):
+        raise InputError(f"{path}: [fit] does not match the model's states and channels")
     if data is None:
         return FitResult(model, record, None)
-    if not isinstance(data, list) and set(record.columns) <= set(getattr(data, "columns", ())):
-        data = data[record.columns]
+    if isinstance(data, list | tuple):
+        data = [_by_name(piece, record.columns) for piece in data]
+    data = _by_name(data, record.columns)
     dataset = Dataset.of(data, model.d)
     measured = _measured(Posterior.under(model, dataset.observations))
     return FitResult(model, record.model_copy(update=measured), dataset)

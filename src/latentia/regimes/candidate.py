@@ -13,12 +13,13 @@ from latentia.copulas import CopulaVirt
 from latentia.errors import PMCError
 from latentia.margins import Margin
 from latentia.pmc.estimation.direct import ascend, climb
-from latentia.pmc.estimation.findings import DegenerateFinding, collapses
+from latentia.pmc.estimation.findings import DegenerateFinding, collapses, few_rows
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import Update, pair_samples
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.prior import JointLaw, Transitions
+from latentia.regimes.repair import repaired
 
 TOLERANCE = 1e-4  # nats
 
@@ -31,6 +32,7 @@ class Candidate:
     converged: bool
     reason: str
     collapses: Sequence[DegenerateFinding]
+    held: bool  # whether some part had to be repaired
 
     @cached_property
     def penalty(self) -> float:
@@ -86,9 +88,16 @@ def model_for(
 
 
 def improve(
-    model: PMCModel, data: Observations, max_iter: int, rival: float = -math.inf
+    model: PMCModel,
+    data: Observations,
+    max_iter: int,
+    rival: float = -math.inf,
+    spare: bool = False,
 ) -> Candidate | None:
-    """Climb from `model`, unless the score `rival` proves out of reach. None if impossible."""
+    """Climb from `model`, unless the score `rival` proves out of reach. None if impossible.
+
+    Only where states are to `spare` is one that rests on a few wild rows counted as sound.
+    """
     needed = rival + model.n_params * math.log(data.n_observed) / 2
 
     def hopeless(log_liks: list[float]) -> bool:
@@ -97,8 +106,13 @@ def improve(
 
     try:
         run = climb(ascend(model, data, TOLERANCE, restrain=True), max_iter, give_up=hopeless)
-        found = collapses(run.models[-1], Posterior.under(run.models[-1], data))
+        model, posterior = run.models[-1], Posterior.under(run.models[-1], data)
+        found = collapses(model, posterior)
+        if held := (repaired(model, posterior) if found else None):
+            thin = few_rows(posterior) & spare
+            model, posterior = held, Posterior.under(held, data)
+            found = [f for f in collapses(model, posterior) if f.j is not None or not thin[f.i]]
     except PMCError:
         return None
     ending = run.converged, run.reason
-    return Candidate(run.models[-1], run.log_liks[-1], data.n_observed, *ending, found)
+    return Candidate(model, posterior.log_lik, data.n_observed, *ending, found, bool(held))

@@ -12,7 +12,7 @@ from latentia.errors import InputError
 from latentia.margins import Margin, MultivariateNormal, Univariate, margin_family
 from latentia.pmc.observations import Observations
 
-MAX_STATES = 64
+MAX_FITTED_STATES = 64
 MAX_CHANNELS = 200
 AUTO_STATES = 8
 REAL_MARGINS = ("norm", "t")
@@ -47,7 +47,7 @@ def _states(states: Any, data: Observations) -> list[int]:
             raise InputError(f'states must be a number, a range or "auto", not {states!r}')
         return list(range(1, data.most_states(AUTO_STATES) + 1))
     wanted = states if isinstance(states, Iterable) else [states]
-    numbers = sorted({whole_number("states", k, 1, MAX_STATES) for k in wanted})
+    numbers = sorted({whole_number("states", k, 1, MAX_FITTED_STATES) for k in wanted})
     if not numbers:
         raise InputError(f"states is empty: {states!r}")
     data.require_support(numbers[-1])
@@ -80,7 +80,7 @@ def _margins(margins: Any, data: Observations) -> list[type[Margin]]:
 
 
 def _check_channels(data: Observations, names: Sequence[str]) -> None:
-    if data.d > MAX_CHANNELS or 1 < len(data) <= data.d:
+    if data.d > MAX_CHANNELS or len(data) <= data.d > 1:
         raise InputError(
             f"the data have {len(data)} rows and {data.d} channels; rows are time steps, and must "
             f"outnumber the channels, of which the limit is {MAX_CHANNELS}"
@@ -104,7 +104,7 @@ def resolve(
     pair_margins: bool,
 ) -> Choices:
     _check_channels(data, names)
-    wanted = [] if copulas is None else _names("copulas", copulas)
+    wanted = [] if copulas is None or copulas == "none" else _names("copulas", copulas)
     automatic, notes = wanted == ["auto"], []
     if automatic and (data.n_missing or data.d > 1):
         why = "the data have several channels" if data.d > 1 else "some rows are missing"

@@ -14,8 +14,11 @@ _PIECE = 200
 
 
 def _standardised(data: Observations) -> Array:
-    """(N, d), with missing cells interpolated."""
+    """(N, d), with wild values drawn in and missing cells interpolated."""
     x = data.y.reshape(len(data), -1)
+    low, high = np.nanquantile(x, [0.02, 0.98], axis=0)
+    reach = np.where(high > low, high - low, np.inf)
+    x = np.clip(x, low - reach, high + reach)
     x = (x - np.nanmedian(x, axis=0)) / np.maximum(np.nanstd(x, axis=0), data.floor)
     for channel in x.T:
         holes = np.isnan(channel)

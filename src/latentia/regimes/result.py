@@ -36,6 +36,9 @@ class Record(BaseModel):
     converged: bool = False
     reason: str = "the model was not fitted by latentia.fit"
     shares: list[float] = []  # of the rows, by state
+    means: list[list[float]] = []  # of each state's rows, by channel
+    sds: list[list[float]] = []
+    reading: dict[str, Any] = {}  # how the command read the file: `missing` and `by`
     findings: list[str] = []
     candidates: list[dict[str, Any]] = []
 
@@ -60,6 +63,9 @@ class Dataset:
         if len({tuple(header) for header in headers if header and len(header) > 1}) > 1:
             raise InputError("the sequences do not all have the same columns, in the same order")
         observations = Observations.of(data, d)
+        observations.y = (
+            observations.y.copy()
+        )  # results are lazy, and the caller may reuse its array
         pieces = pieces if observations.many else [data]
         indexes = [piece.index if isinstance(piece, kinds) else None for piece in pieces]
         return cls(observations, headers[0] if headers else None, indexes)
@@ -88,7 +94,7 @@ def _header(piece: Any) -> list[str] | None:
 class FitResult:
     """A fitted chain, with what it says about each row.
 
-    States are numbered by increasing mean (of the first channel). Per-row results have the form
+    States are numbered by the mean of their rows (in the first channel). Per-row results have the form
     of the input: pandas objects on the same index, and a list for a list of sequences.
     """
 
@@ -147,8 +153,8 @@ class FitResult:
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values, fit for JSON."""
         totals = {key: getattr(self, key) for key in ("n_states", "n_params", "aic", "bic")}
-        record = self.record.model_dump(exclude={"shares"})
-        return {**totals, **record, **summary.describe(self.model, self.record.shares)}
+        record = self.record.model_dump(exclude={"shares", "means", "sds"})
+        return {**totals, **record, **summary.describe(self.model, self.record)}
 
     def summary(self) -> str:
         """What was found, in the data's own units and column names."""

@@ -6,14 +6,19 @@ under its first families, then tries the other margins and copulas on the winner
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import numpy as np
+
+from latentia._numerics import Array
 from latentia._numerics.parallel import parallel_map
 from latentia.copulas import CopulaVirt
 from latentia.copulas.likelihood import select
-from latentia.errors import InputError
+from latentia.errors import InputError, LatentiaError
+from latentia.margins import Margin
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import pair_samples
 from latentia.pmc.model import PMCModel
@@ -55,10 +60,14 @@ class Search:
         self.sample = excerpt(data, max(choices.states))
         self.guesses = Guesses(self.sample, seed)
         self._independence = next((f() for f in choices.copulas if not f.n_params), None)
+        self._failure = ""
+        self._improve = partial(improve, spare=len(choices.states) > 1)
         self.tried: list[Candidate] = []  # on all the data
 
     def run(self) -> list[Candidate]:
         """Every model that was fitted, best first."""
+        if self.choices.copulas or self.choices.pair_margins:
+            check_gaps(self.data)
         tracks: list[Track] = [*([None] * self.choices.plain), *self.choices.copulas[:1]]
         history: dict[Track, list[Candidate]] = {track: [] for track in tracks}
         for k in self.choices.states:
@@ -70,11 +79,11 @@ class Search:
             if self.choices.open_ended:
                 tracks = [track for track in tracks if self._promising(history[track], k)]
         if not self.tried:
-            raise InputError("no model of the families asked for gives these data a likelihood")
+            raise InputError(f"no model of the families asked for suits these data{self._failure}")
         if not (best := _ranked(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
             self.report("finishing the best model")
             self.tried[self.tried.index(best)] = (
-                improve(best.model, self.data, self.max_iter) or best
+                self._improve(best.model, self.data, self.max_iter) or best
             )
         return _ranked(self.tried)
 
@@ -82,6 +91,8 @@ class Search:
         """Whether a track may still win with one more state."""
         if len(past) < 2:
             return k == 1
+        if past[-1].held and not past[-2].held:  # a state went to a wild value, not to a regime
+            return past[-1].model.K == k
         gain = past[-1].score - _sound_score(past[:-1])
         behind = _sound_score(self.tried) - past[-1].score
         return past[-1].model.K == k and not past[-1].collapses and gain > 0 and behind <= 4 * gain
@@ -89,28 +100,38 @@ class Search:
     def _improved(
         self, models: list[PMCModel], steps: int, rival: float = -math.inf
     ) -> list[Candidate]:
-        task = partial(improve, data=self.sample, max_iter=min(steps, self.max_iter), rival=rival)
+        task = partial(
+            self._improve, data=self.sample, max_iter=min(steps, self.max_iter), rival=rival
+        )
         return _ranked(parallel_map(task, models, self.n_jobs))
 
-    def _starts(self, k: int, track: Track, seeds: list[Candidate]) -> list[PMCModel]:
-        fresh = list(self.guesses.fresh(k))
-        memberships = fresh.copy()
+    def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
+        fresh, inherited = list(self.guesses.fresh(k)), []
         for seed in seeds:
             same_track = bool(seed.model.copulas) == bool(track)
             if k > 1 and seed.model.K == k - same_track:
                 probs = Posterior.under(seed.model, self.sample).probs
-                memberships += self.guesses.splits(probs) if same_track else [probs + 1e-9]
-        if k > 3 and len(memberships) > len(fresh):  # most of what is new comes from the splits
-            del memberships[4 : len(fresh)]
-        families = (self.choices.margins[0], track, self.choices.pair_margins)
-        if track or self.choices.pair_margins:
-            check_gaps(self.data)
-        return [model_for(Posterior.of_weights(m, self.sample), *families) for m in memberships]
+                inherited += self.guesses.splits(probs) if same_track else [probs + 1e-9]
+        # With many states, most of what is new comes from the splits.
+        return (fresh[:4] if k > 3 and inherited else fresh) + inherited
+
+    def _starts(
+        self, guesses: Iterable[Array], margin: type[Margin], track: Track
+    ) -> list[PMCModel]:
+        models = []
+        for guess in guesses:
+            try:
+                posterior = Posterior.of_weights(guess, self.sample)
+                models.append(model_for(posterior, margin, track, self.choices.pair_margins))
+            except LatentiaError as error:  # other guesses may suit this family
+                self._failure = f": {error}"
+        return models
 
     def _race(self, models: list[PMCModel]) -> list[Candidate]:
         """The finalists. If those of a heat all collapse, the next in line get their turn."""
         # Early ranks are a poor guide, so small models, which are cheap, get a longer first run.
-        field = self._improved(models, max(10, 400 // max(models[0].n_params, 10)))
+        size = max([10, *(model.n_params for model in models)])
+        field = self._improved(models, max(10, 400 // size))
         for places, steps in _HEATS:
             runners: list[Candidate] = []
             while field and all(runner.collapses for runner in runners):
@@ -125,24 +146,59 @@ class Search:
 
     def _explore(self, k: int, track: Track, seeds: list[Candidate]) -> list[Candidate]:
         """The best fit of each kind with k states, on all the data."""
-        found = self._race(self._starts(k, track, seeds))[:1]
+        guesses, families = self._guesses(k, track, seeds), list(self.choices.margins)
+        found = self._race(self._starts(guesses, families.pop(0), track))[:1]
+        if families and (not found or found[0].collapses or found[0].held):
+            # Wild values may have led the first family astray; the last has the heaviest tails.
+            found += self._race(self._starts(guesses[:6], families.pop(), track))[:1]
         if not found:
             return []
-        model, steps = found[0].model, _HEATS[-1][1]
-        for family in self.choices.margins[1:]:
+        model, steps = _ranked(found)[0].model, _HEATS[-1][1]
+        for family in families:
             margins = tuple(closest(family, margin, self.sample) for margin in model.margins)
             found += self._improved([model.replace(margins=margins)], steps, _sound_score(found))
         if track and len(self.choices.copulas) > 1:
             found += self._independent_switches(_ranked(found)[0])
             found += self._other_copulas(_ranked(found)[0])
+            for escape in self._race(self._other_shapes(_ranked(found)[0]))[:1]:
+                if escape.score > _sound_score(found) - 2 * escape.penalty / k:
+                    found += [escape, *self._other_copulas(escape)]
         if self.sample is not self.data:
             on_sample, found = _ranked(found), []
             for candidate in on_sample:
                 if candidate.log_lik > on_sample[0].log_lik - 15 or not found:
                     rival = _sound_score(self.tried + found)
-                    found += _ranked([improve(candidate.model, self.data, self.max_iter, rival)])
+                    found += _ranked(
+                        [self._improve(candidate.model, self.data, self.max_iter, rival)]
+                    )
         self.tried += found
         return found
+
+    def _other_shapes(self, best: Candidate) -> list[PMCModel]:
+        """Starts in which states have copulas of another shape.
+
+        Under a wrong family the states arrange themselves to suit it, and the posterior then
+        confirms that family. Only a start that has the right one escapes.
+        """
+        model, k = best.model, best.model.K
+        tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
+        if not 1 < k < 4 or abs(tau) < 0.2 or best.score < _sound_score(self.tried) - 100:
+            return []
+        shapes: dict[float, type[CopulaVirt]] = {}  # the first family that leans each way
+        for family in self.choices.copulas[1:]:
+            if family.n_params and _suits(family, tau):
+                shapes.setdefault(np.sign(round(_lean(family.near(tau)), 6)), family)
+        if len(shapes) > 2:
+            del shapes[0]
+        guesses = itertools.islice(self.guesses.fresh(k), k - 2, 2)
+        bases = self._starts(guesses, type(model.margins[0]), self.choices.copulas[0])
+        places, starts = [*([i] for i in range(k)), range(k)], []
+        for base, family, states in itertools.product(bases, shapes.values(), places):
+            copulas = list(base.copulas)
+            for i in states:
+                copulas[i * (k + 1)] = family.near(copulas[i * (k + 1)].tau_k)
+            starts.append(base.replace(copulas=tuple(copulas)))
+        return starts
 
     def _independent_switches(self, best: Candidate) -> list[Candidate]:
         """Copulas between different states rest on few steps, and often only fit their noise."""
@@ -182,6 +238,12 @@ class Search:
                 break
             best = found[-1]
         return found
+
+
+def _lean(copula: CopulaVirt) -> float:
+    """How much denser the copula is in its low corner than in the opposite one."""
+    corner = np.array([0.02 if copula.tau_k > 0 else 0.98, 0.02])
+    return float(np.subtract(*copula.logpdf_array([corner, 1 - corner])))
 
 
 def _suits(family: type[CopulaVirt], tau: float) -> bool:

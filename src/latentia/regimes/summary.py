@@ -25,17 +25,18 @@ def families(model: PMCModel) -> dict[str, str]:
     return {"margins": "/".join(margins), "copulas": "/".join(copulas) or "none"}
 
 
-def describe(model: PMCModel, shares: Sequence[float]) -> dict[str, Any]:
+def describe(model: PMCModel, record: Any) -> dict[str, Any]:
+    """Means and sds are those of each state's rows; the margins' own, if there were no data."""
     states = []
-    for i, share in enumerate(shares or model.stationary_pi):
+    for i, share in enumerate(record.shares or model.stationary_pi):
         margin, leaving = model.margin(i, i), float(np.delete(model.prior.transition[i], i).sum())
         state = {
             "state": i,
             "share": float(share),
             "stay": 1 - leaving,
             "duration": 1 / leaving if leaving else None,
-            "mean": np.atleast_1d(margin.centre).tolist(),
-            "sd": np.atleast_1d(margin.spread).tolist(),
+            "mean": record.means[i] if record.means else np.ravel(margin.centre).tolist(),
+            "sd": record.sds[i] if record.sds else np.ravel(margin.spread).tolist(),
             "margin": margin.dist_name,
             "params": margin.params,
         }
@@ -66,6 +67,8 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 def _number(value: float, scale: float) -> str:
     """With the digits that matter beside `scale`."""
+    if not math.isfinite(value):
+        return "?"
     if not 1e-4 < scale < 1e9:
         return f"{value:.{max(3, 3 + int(math.log10(abs(value) / scale + 1e-300)))}g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(scale)))}f}"
@@ -80,13 +83,16 @@ def _states(fit: dict[str, Any]) -> str:
         duration = state["duration"]
         lasts = f"{duration:,.1f} rows" if duration and duration < 1e9 else "for ever"
         row = [str(state["state"]), f"{state['share']:.1%}", lasts]
-        scales = np.min([other["sd"] for other in fit["states"]], axis=0)
+        sds = np.array([other["sd"] for other in fit["states"]])
+        scales = np.nan_to_num(np.sort(sds, axis=0)[len(sds) // 2])
         for mean, sd, scale in zip(state["mean"], state["sd"], scales, strict=True):
-            cells = [_number(value, max(scale, sd / 100, 1e-300)) for value in (mean, sd)]
+            cells = [
+                _number(value, min(scale, max(sd, scale / 100)) or 1.0) for value in (mean, sd)
+            ]
             row += [" ± ".join(cells)] if several else cells
         if not several:
-            shapes = {k: v for k, v in state["params"].items() if k not in ("loc", "scale")}
-            row.append(" ".join([state["margin"], *(f"{k}={v:.3g}" for k, v in shapes.items())]))
+            values = (f"{key}={value:.4g}" for key, value in state["params"].items())
+            row.append(f"{state['margin']}({', '.join(values)})")
         if "tau" in state:
             row.append(f"{state['copula']} τ={state['tau']:.3f}")
         rows.append(row)

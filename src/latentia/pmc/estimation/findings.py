@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia._numerics import Array
+from latentia._numerics import Array, Mask
 from latentia.margins import Margin, MultivariateNormal
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
@@ -21,12 +21,12 @@ _WORDS = {
     "one_point": "rests on one point, {value:g}",
     "few_rows": "rests on only {value:.0f} rows",
     "atom": "rests on the repeated value {value:g}",
-    "flat": "has collapsed: its channels are tied to each other, or one has no spread",
+    "flat": "has collapsed: in some direction it has no spread",
     "margin_misfit": (
         "is held fixed at a {family} law that misses its data by {value:.2g} nats a row; "
         "set fit_margins (--fit-margins)"
     ),
-    "twin_states": "is a pair of near-identical states; try a k-means start or fewer states",
+    "twin_states": "is a pair of near-identical states; try fewer states or another start",
 }
 
 
@@ -88,13 +88,20 @@ def degenerate_states(
     return findings + _extreme_copulas(model, tau_edge)
 
 
+def few_rows(posterior: Posterior) -> Mask:
+    """The states with too few rows for a spread."""
+    data = posterior.data
+    sizes = posterior.probs[:, data.observed].sum(axis=1)
+    return (sizes < data.d + 2.5) & (len(sizes) > 1)
+
+
 def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
     """The parts of a fit whose likelihood is bought without limit, so that it must not win.
 
     This is stricter than `degenerate_states`: a rare or narrow state with enough distinct values
     behind it is a real one.
     """
-    data, findings = posterior.data, []
+    data, findings, thin = posterior.data, [], few_rows(posterior)
     for i, j, law in _margins(model):
         weights = posterior.margin_weights(i, j) * ~data.missing
         size = float(weights.sum())
@@ -105,12 +112,13 @@ def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
         else:
             flat = np.ptp(law.ppf([0.25, 0.75])) < 10 * data.floor
         found = DegenerateFinding("flat", i, j) if flat else None
-        if size < model.d + 2.5 and model.K > 1 and (j is None or flat):
+        if thin[i] or (flat and size < model.d + 2.5):
             found = DegenerateFinding("few_rows", i, j, size)
         for n, (values, codes) in enumerate(data.distinct):
             mass = np.bincount(codes, weights)[~np.isnan(values)]
             top = int(mass.argmax())
-            if mass[top] > (0.3 if flat else 0.9) * mass.sum() and (j is None or flat):
+            seen = j is None and mass.sum() > min(size / 2, model.d + 2.5)
+            if mass[top] > (0.3 if flat else 0.9) * mass.sum() and (flat or seen):
                 cause, coord = "atom" if mass[top] > 1.5 else "one_point", n if data.d > 1 else None
                 found = DegenerateFinding(cause, i, j, float(values[top]), coord=coord)
                 break

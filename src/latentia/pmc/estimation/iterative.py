@@ -8,6 +8,7 @@ import numpy as np
 from latentia._validation import validated
 from latentia.copulas import family_named
 from latentia.markov import ForwardPass
+from latentia.pmc.estimation.average import average
 from latentia.pmc.estimation.multistart import Progress, Start, estimate
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import IceSettings, SemSettings
@@ -33,7 +34,9 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
     if settings.missingness == "ignorable":
         model = model.with_missingness(None)
     families = [family_named(name) for name in settings.candidates]
-    update = Update(settings.fit_margins, families, settings.selection_criterion)
+    empirical = settings.copula_margins == "empirical"
+    criteria = (settings.selection_criterion, empirical, settings.margin_selection_rule)
+    update = Update(settings.fit_margins, families, *criteria)
     rng = np.random.default_rng(settings.sem_seed + start.number)
     models, log_liks, paths, reason = [], [], [], ""
     for iteration in range(settings.max_iter + settings.return_best_iterate):
@@ -63,6 +66,12 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
     trace = (SemTrace if stochastic else IceTrace).of(models, log_liks, **fields)
     if settings.return_best_iterate:
         model, trace.returned_iter = models[trace.best_iter], trace.best_iter
+    elif stochastic:
+        burn_in = settings.max_iter // 2 if settings.burn_in is None else settings.burn_in
+        model = average([*models[1:], model][burn_in:], settings.fit_margins)
+    if empirical:  # standard errors depend on how the copulas were fitted
+        name = "sem" if stochastic else "ice"
+        model = model.with_table(name, {**model.table(name), "copula_margins": "empirical"})
     return model, trace
 
 
@@ -90,6 +99,7 @@ def sem(
 ) -> tuple[PMCModel, SemTrace]:
     """Stochastic EM: ICE's M-step on one path drawn from the posterior (Celeux and Diebolt 1985).
 
+    The result is the average of the iterates after `burn_in`, by default the later half.
     `sem_cfg` overrides the model's `[sem]` table, which overrides its `[ice]` table.
     """
     given = {**model.ice_config(), **model.sem_config(), **(sem_cfg or {})}

@@ -15,6 +15,7 @@ from latentia.pmc.estimation.starts import starting_models
 from latentia.pmc.estimation.trace import IceTrace
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.steps import observations_for
 
 logger = logging.getLogger("latentia")
 Trace = TypeVar("Trace", bound=IceTrace)
@@ -55,8 +56,12 @@ def estimate(
     settings: Multistart,
     progress: Progress | None,
 ) -> tuple[PMCModel, Trace]:
-    data = Observations.of(Y, model.d)
+    data = observations_for(model, Y)
     data.require_variation()
+    if summary := model.table("fit"):  # all else in it describes the parameters being replaced
+        model = model.with_table(
+            "fit", {k: summary[k] for k in ("columns", "reading") if k in summary}
+        )
     if settings.fit_margins:
         data.require_support(model.K)
     workers = settings.multistart_workers if settings.n_starts > 1 else 1

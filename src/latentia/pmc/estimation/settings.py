@@ -1,8 +1,8 @@
 """The estimators' settings: the `[ice]` and `[sem]` tables of a model file."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from latentia.copulas import family_named
 
@@ -27,16 +27,19 @@ class IceSettings(Multistart):
     tol: float = Field(1e-4, ge=0)
     patience: int = Field(3, ge=1)
     candidates: list[str] = Field(["Gauss", "GH", "Clayton", "Frank", "Joe"], min_length=1)
-    selection_criterion: Literal["mle", "aic", "bic"] = "mle"
-    margin_selection_rule: Literal["mle"] = "mle"
-    copula_margins: Literal["parametric"] = "parametric"
-    multistart_families: Literal["none"] = "none"
+    selection_criterion: Literal[
+        "mle", "aic", "bic", "huard", "huard_common", "huard_global", "cvm", "xvcic"
+    ] = "mle"
+    margin_selection_rule: Literal["mle", "kolmogorov", "aic", "bic"] = "mle"
+    copula_margins: Literal["parametric", "empirical"] = "parametric"
+    multistart_families: Literal["none", "random", "sweep"] = "none"
     return_best_iterate: bool = False
     missing_strategy: Literal["available"] = "available"
     missing_draws: int = Field(5, ge=1)
     missing_seed: int = Field(0, ge=0)
     missingness: Literal["model", "ignorable"] = "model"
     sem_seed: int = Field(0, ge=0)
+    burn_in: int | None = Field(None, ge=0)
 
     @field_validator("candidates")
     @classmethod
@@ -47,6 +50,12 @@ class IceSettings(Multistart):
 class SemSettings(IceSettings):
     max_iter: int = Field(30, ge=1)
 
+    @model_validator(mode="after")
+    def _something_to_average(self) -> Self:
+        if (self.burn_in or 0) >= self.max_iter:
+            raise ValueError(f"burn_in must be less than max_iter = {self.max_iter}")
+        return self
+
 
 class MleSettings(Multistart):
     max_iter: int = Field(1000, ge=1)
@@ -54,7 +63,7 @@ class MleSettings(Multistart):
     fit_margins: bool = True
 
 
-_UNLISTED = {"copula_margins", "gap_nodes", "missingness"} | {
+_UNLISTED = {"burn_in", "copula_margins", "gap_nodes", "missingness"} | {
     f"missing_{key}" for key in ("strategy", "draws", "seed")
 }
 

@@ -1,20 +1,27 @@
 """Other places to start from than the model that was given."""
 
+import itertools
+import logging
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 from latentia._numerics import Array, Indices
 from latentia._numerics.special import log_sum_exp
-from latentia.copulas import CopulaVirt
+from latentia.copulas import CopulaVirt, family_named
+from latentia.errors import InputError
 from latentia.margins import Margin
 from latentia.pmc.estimation.posterior import Posterior
-from latentia.pmc.estimation.settings import Multistart
+from latentia.pmc.estimation.settings import IceSettings, Multistart
 from latentia.pmc.estimation.update import Update
 from latentia.pmc.inference import best_matching
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import ChainSteps
+
+logger = logging.getLogger("latentia")
+_LONGEST_SWEEP = 256
 
 
 def kmeans_labels(points: Array, k: int, rng: np.random.Generator, restarts: int = 10) -> Indices:
@@ -73,14 +80,53 @@ def jittered(model: PMCModel, settings: Multistart, rng: np.random.Generator) ->
     )
 
 
+def _with_random_families(
+    model: PMCModel, families: Sequence[type[CopulaVirt]], rng: np.random.Generator
+) -> PMCModel:
+    """Each pair gets a family at random, with τ in the middle 60 % of its range."""
+    chosen = [families[n] for n in rng.integers(len(families), size=len(model.copulas))]
+    taus = [np.interp(rng.uniform(0.2, 0.8), (0, 1), family.tau_range) for family in chosen]
+    return model.replace(copulas=tuple(f.near(tau) for f, tau in zip(chosen, taus, strict=True)))
+
+
+def _sweep(
+    model: PMCModel, families: Sequence[type[CopulaVirt]], room: int
+) -> list[tuple[str, PMCModel]]:
+    """Every assignment of families to the diagonal pairs, at |τ| = 0.5."""
+    if (count := len(families) ** model.K) > _LONGEST_SWEEP:
+        raise InputError(
+            f"a sweep of {len(families)} families over {model.K} states has {count} starts; "
+            f"the limit is {_LONGEST_SWEEP}"
+        )
+    if count > room:
+        logger.warning("The sweep needs n_starts = %d; only its first %d run.", count + 1, room)
+    starts = []
+    for chosen in itertools.islice(itertools.product(families, repeat=model.K), room):
+        copulas = list(model.copulas)
+        copulas[:: model.K + 1] = [f.near(0.5 if f.tau_range[1] > 0 else -0.5) for f in chosen]
+        tag = "family-sweep:" + "/".join(family.name for family in chosen)
+        starts.append((tag, model.replace(copulas=tuple(copulas))))
+    return starts
+
+
 def starting_models(
     model: PMCModel, data: Observations, settings: Multistart
 ) -> list[tuple[str, PMCModel]]:
     """Each start with its tag."""
     if settings.init == "kmeans":
         model = kmeans_start(model, data, settings.kmeans_seed, settings.fit_margins)
-    rng = np.random.default_rng(settings.multistart_seed)
-    others = [
-        (f"perturbed-{n}", jittered(model, settings, rng)) for n in range(1, settings.n_starts)
-    ]
-    return [("unperturbed" if others else "", model), *others]
+    starts = [("unperturbed" if settings.n_starts > 1 else "", model)]
+    mode, families = "none", []
+    if isinstance(settings, IceSettings) and model.copulas:
+        mode, families = settings.multistart_families, list(map(family_named, settings.candidates))
+    if mode == "sweep":
+        starts += _sweep(model, families, settings.n_starts - 1)
+    jitter_rng, family_rng = np.random.default_rng(settings.multistart_seed).spawn(2)
+    for number in range(len(starts), settings.n_starts):
+        start = jittered(model, settings, jitter_rng)
+        if mode == "none":
+            starts.append((f"perturbed-{number}", start))
+        else:
+            start = _with_random_families(start, families, family_rng)
+            starts.append((f"family-random-{number}", start))
+    return starts

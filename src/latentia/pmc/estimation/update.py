@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from latentia._numerics.ranks import cumulative_weight
+from latentia._numerics.unit import Unit
 from latentia.copulas import CopulaVirt
-from latentia.copulas.likelihood import PENALTIES, PairSample, select
+from latentia.copulas.base import EPS
+from latentia.copulas.criteria import choose
+from latentia.copulas.likelihood import PairSample
 from latentia.errors import PMCError
-from latentia.margins import Margin
+from latentia.margins import Margin, margin_family
+from latentia.margins.selection import choose_margin
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 
@@ -18,9 +24,20 @@ _EMPTY = 1e-12
 _NEGLIGIBLE = 1e-4
 
 
-def pair_samples(model: PMCModel, posterior: Posterior) -> list[PairSample]:
+def _weighted_ranks(posterior: Posterior, **key: int) -> Unit:
+    weights = posterior.margin_weights(**key)
+    p = cumulative_weight(posterior.data.y, weights) / (weights.sum() + 1)
+    return Unit(np.maximum(p, EPS), 1 - p)
+
+
+def pair_samples(
+    model: PMCModel, posterior: Posterior, empirical: bool = False
+) -> list[PairSample]:
     """Each pair's weighted points (F_ij(y_n), F_ji(y_{n+1})), in the order of `model.copulas`."""
-    units = [margin.uniform(posterior.data.y) for margin in model.margins]
+    if empirical:
+        units = [_weighted_ranks(posterior, **key) for key in model.margin_keys]
+    else:
+        units = [margin.uniform(posterior.data.y) for margin in model.margins]
     samples = []
     for i, j in np.ndindex(model.K, model.K):
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
@@ -36,7 +53,11 @@ class Update:
     fit_margins: bool = True
     families: Sequence[type[CopulaVirt]] = ()
     criterion: str = "mle"
+    empirical: bool = False
+    margin_rule: str | None = None  # None leaves each margin in its family
+    # Every candidate's latest fit, by pair or margin, from which its next search starts.
     _earlier_fits: dict[int, dict[str, CopulaVirt]] = field(default_factory=dict)
+    _earlier_laws: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def __call__(self, model: PMCModel, posterior: Posterior) -> PMCModel:
         return model.replace(
@@ -48,23 +69,31 @@ class Update:
     def margins(self, model: PMCModel, posterior: Posterior) -> tuple[Margin, ...]:
         if not self.fit_margins:
             return model.margins
-        data, fitted = posterior.data, []
+        data, fitted = posterior.data, list(model.margins)
         y = data.y[data.observed]
-        for key, margin in zip(model.margin_keys, model.margins, strict=True):
+        blocks = model.margin_blocks() if self.margin_rule and model.d == 1 else None
+        for m, (key, margin) in enumerate(zip(model.margin_keys, model.margins, strict=True)):
             weights = posterior.margin_weights(**key)[data.observed]
-            fitted.append(margin.fit(y, weights, data.floor) if weights.sum() > _EMPTY else margin)
+            if weights.sum() <= _EMPTY:
+                continue
+            if self.margin_rule and blocks and "candidates" in blocks[m]:
+                families: Any = [margin_family(name) for name in blocks[m]["candidates"]]
+                starts = self._earlier_laws.get(m, {margin.dist_name: margin})
+                fits = choose_margin(families, y, weights, data.floor, self.margin_rule, starts)
+                fitted[m], self._earlier_laws[m] = next(iter(fits.values())), fits
+            else:
+                fitted[m] = margin.fit(y, weights, data.floor)
         return tuple(fitted)
 
     def copulas(self, model: PMCModel, posterior: Posterior) -> tuple[CopulaVirt, ...]:
         if not model.copulas:
             return ()
         fitted = list(model.copulas)
-        for pair, sample in enumerate(pair_samples(model, posterior)):
+        for pair, sample in enumerate(pair_samples(model, posterior, self.empirical)):
             if sample.size > _EMPTY:
                 current = fitted[pair]
                 starts = self._earlier_fits.get(pair, {current.name: current})
-                penalty = PENALTIES[self.criterion](sample.size)
-                choice = select(self.families or [type(current)], sample, penalty, starts)
+                choice = choose(self.families or [type(current)], sample, self.criterion, starts)
                 if choice.best is None:
                     raise PMCError(f"no copula can be fitted to the pair {divmod(pair, model.K)}")
                 fitted[pair], self._earlier_fits[pair] = choice.best, choice.fits
