@@ -16,6 +16,7 @@ ROWS = [
     {"pmc"},
     {"population"},
     {"io", "plots", "regimes"},
+    {"segmentation"},
     {"__init__"},
     {"cli", "gui"},
     {"__main__"},

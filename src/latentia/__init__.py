@@ -1,21 +1,27 @@
 """Find hidden structure in measured sequences.
 
-`fit` is the front door. `pmc` holds the chains beneath it, and `copulas` their dependence laws.
+`fit` is the front door for series, and `segment` for images. `pmc` holds the chains beneath them,
+and `copulas` their dependence laws.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["FitResult", "copulas", "fit", "io", "load", "plots", "pmc", "read_table"]
+__all__ = [
+    "FitResult", "Segmentation", "copulas", "fit", "images", "io", "load", "plots", "pmc",
+    "read_table", "segment",
+]  # fmt: skip
 
 # The numerical libraries take a second to import, so everything is loaded on first use.
 _HOMES = {"FitResult": "regimes", "fit": "regimes", "load": "regimes", "read_table": "io"}
+_HOMES |= {"Segmentation": "segmentation", "segment": "segmentation"}
 
 if TYPE_CHECKING:
-    from latentia import copulas, io, plots, pmc
+    from latentia import copulas, images, io, plots, pmc
     from latentia.io import read_table
     from latentia.regimes import FitResult, fit, load
+    from latentia.segmentation import Segmentation, segment
 
 
 def __getattr__(name: str) -> Any:

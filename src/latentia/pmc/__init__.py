@@ -1,11 +1,21 @@
 """Hidden and pairwise Markov chains: models, simulation, inference and estimation."""
 
+from latentia.images import (
+    image_to_signal,
+    load_color,
+    load_grayscale,
+    load_labels,
+    peano_path,
+    save_segmentation,
+    signal_to_image,
+)
 from latentia.margins.selection import GICE_KNOWN_FAMILIES, SP2016_DEFAULT_CANDIDATES
 from latentia.pmc.estimation.direct import mle
 from latentia.pmc.estimation.findings import DegenerateFinding, degenerate_states
 from latentia.pmc.estimation.iterative import ice, sem
 from latentia.pmc.estimation.settings import ice_estim_defaults, sem_estim_defaults
 from latentia.pmc.estimation.trace import IceResult, IceTrace, SemResult, SemTrace
+from latentia.pmc.images import classify_image, ice_image, sem_image
 from latentia.pmc.inference import (
     backward,
     classify,
@@ -38,19 +48,29 @@ __all__ = [
     "Variant",
     "backward",
     "classify",
+    "classify_image",
     "classify_pmm",
     "degenerate_states",
     "error_rate",
     "forward",
     "ice",
     "ice_estim_defaults",
+    "ice_image",
+    "image_to_signal",
     "joint_posteriors",
+    "load_color",
+    "load_grayscale",
+    "load_labels",
     "mle",
     "mpm",
+    "peano_path",
     "precompute_weights",
     "sample_posterior",
+    "save_segmentation",
     "sem",
     "sem_estim_defaults",
+    "sem_image",
+    "signal_to_image",
     "simulate",
     "simulate_pmm",
     "smooth",
