@@ -1,13 +1,16 @@
 """Textbook copula densities and h-functions, from a `[[copulas]]` block.
 
-A point is a pair (p, 1 − p), so that a margin's upper tail keeps its digits.
+A point is a pair (p, 1 − p), so that a margin's upper tail keeps its digits. The families that
+most tests use are written out in floats; the others go through arbitrary precision.
 """
 
-import re
 from functools import cache
 
+import mpmath as mp
 import numpy as np
 from scipy import integrate, optimize, stats
+
+from tests.oracles import copulas_precise as precise
 
 
 def _log(point):
@@ -90,14 +93,23 @@ def _joe(u, v, tau):
 
 _PLAIN = {"Prod": _product, "Gauss": _gauss, "Student": _student, "Frank": _frank}
 _ROTATABLE = {"Clayton": _clayton, "GH": _gumbel, "Joe": _joe}
-KNOWN = [*_PLAIN, *(n for b in _ROTATABLE for n in (b, f"S{b}", f"{b}90", f"{b}270"))]
+
+
+def _any_family(block, u, v):
+    def at(*tails):
+        points = (p if p < 0.5 else mp.fsub(1, q, exact=True) for p, q in (tails[:2], tails[2:]))
+        return precise.evaluate(block["name"], precise.parameters(block), *points)[:2]
+
+    with np.errstate(all="ignore"):  # mpmath leaves the processor's flags raised
+        return np.vectorize(at, otypes=[float, float])(*u, *v)
 
 
 def log_density_and_h(block, u, v):
     name, tau = block["name"], block["tau"]
     if name in _PLAIN:
         return _PLAIN[name](u, v, tau, **({"df": block["df"]} if "df" in block else {}))
-    survival, base, turn = re.fullmatch(r"(S?)(\D+)(\d*)", name).groups()
-    flip_u, flip_v = survival or turn == "90", survival or turn == "270"
+    base, flip_u, flip_v = precise.parse(name)
+    if base not in _ROTATABLE:
+        return _any_family(block, u, v)
     log_c, h = _ROTATABLE[base](u[::-1] if flip_u else u, v[::-1] if flip_v else v, abs(tau))
     return log_c, 1 - h if flip_v else h

@@ -68,6 +68,8 @@ class CopulaVirt(Verbs):
     constraint: ClassVar[str] = ""  # what `_admits` checks, for messages
     exchangeable: ClassVar[bool] = True  # whether every member is its own transpose
     independent_at_zero: ClassVar[bool] = True
+    # Where extras have no effect at independence, a fit that starts there cannot leave.
+    weakest_start: ClassVar[float] = -1.0
     native: ClassVar[tuple[str, ...]]
     n_params: ClassVar[int]
     theta: float
@@ -157,12 +159,17 @@ class CopulaVirt(Verbs):
             # On this scale τ is nearly linear in x.
             return math.atanh((1 - 1e-9) * trial._tau()) - math.atanh((1 - 1e-9) * tau)
 
-        low, high = self.box()[:, 0]
-        if tau == self.tau_range[0] or excess(low) >= 0:
-            return axis.low
-        if excess(high) <= 0:
-            return axis.high
-        return axis.from_free(brentq(excess, low, high, xtol=1e-15, rtol=1e-13))
+        low, high = map(axis.clip, self._bracket(tau))
+        start, end = axis.to_free(low), axis.to_free(high)
+        if tau == self.tau_range[0] or excess(start) >= 0:
+            return low
+        if excess(end) <= 0:
+            return high
+        return axis.from_free(brentq(excess, start, end, xtol=1e-15, rtol=1e-13))
+
+    def _bracket(self, tau: float) -> tuple[float, float]:
+        """Bounds on the first native parameter at this τ."""
+        return -math.inf, math.inf
 
     @cached_property
     def tau_k(self) -> float:
@@ -206,7 +213,7 @@ class CopulaVirt(Verbs):
         """A member whose τ is as close to `tau` as fitting allows: a place to start from."""
         low, high = cls.tau_range
         margin = 1e-4 * (high - low)
-        tau = min(max(tau, low + margin * (low == -1)), high - margin)
+        tau = min(max(tau, low + margin * (low == -1), cls.weakest_start), high - margin)
         return cls(tau, **cls._start(tau))
 
     @classmethod
@@ -339,8 +346,8 @@ class CopulaVirt(Verbs):
             padded = np.pad(log_c, 1, constant_values=-np.inf)
             peaks = np.flatnonzero(log_c >= np.maximum(padded[:-2], padded[2:]))
             peaks = peaks[np.argsort(log_c[peaks])[-4:]]
-            sides = v.take([peaks - 1, peaks + 1], mode="clip")
-            v = np.concatenate([v, np.linspace(*sides, 17)[1:-1:2].ravel()])
+            left, right = v.take([peaks - 1, peaks + 1], mode="clip")
+            v = np.concatenate([v, np.linspace(left, right, 33)[1:-1:2].ravel()])
         return float(np.exp(log_c.max() + 1e-6))
 
     def sample(self, n: int = 500, seed: int | np.random.Generator | None = None) -> Array:

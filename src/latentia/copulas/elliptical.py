@@ -53,7 +53,7 @@ class Elliptical(CopulaVirt):
         """2π P(X > h, Y/X > k/h), on nodes that spread out as a heavy tail demands."""
         rise, growth = self._horizon(h * h + k * k)
         length = rise / (k + np.sqrt(k * k + rise))
-        nodes, weights = gauss_legendre(40)
+        nodes, weights = gauss_legendre(48)
         weights = weights * growth * np.exp(growth * nodes) / math.expm1(growth)
         square = h * h + (k + np.outer(np.expm1(growth * nodes) / math.expm1(growth), length)) ** 2
         return h * length * (weights @ (np.exp(self._log_beyond(square)) / square))

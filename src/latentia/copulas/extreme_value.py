@@ -76,5 +76,9 @@ class TailOdds(ExtremeValue):
 
     odds: float
 
+    def _bracket(self, tau: float) -> tuple[float, float]:
+        # With room to spare around λ_U/(2 − λ_U) ≤ τ ≤ λ_U.
+        return 0.9 * tau / (1 - tau), 2.2 * tau / (1 - tau)
+
     def tail_dependence(self) -> tuple[float, float]:
         return 0.0, self.odds / (1 + self.odds)

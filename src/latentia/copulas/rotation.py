@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -88,11 +87,15 @@ class Rotated(CopulaVirt):
         return rotate(type(base), 360 - self.degrees)._around(base)
 
 
-@cache
-def rotate(family: type[CopulaVirt], degrees: int, /) -> type[Rotated]:
+_MADE: dict[tuple[type[CopulaVirt], int], type[Rotated]] = {}
+
+
+def rotate(family: type[CopulaVirt], degrees: int) -> type[Rotated]:
     """The class of a family's rotation, named as in `SClayton`, `Clayton90` and `Clayton270`."""
     if degrees not in (90, 180, 270):
         raise InputError(f"a copula turns by 90, 180 or 270 degrees, not {degrees!r}")
+    if (family, degrees) in _MADE:
+        return _MADE[family, degrees]
     sign, name, class_name = -1, f"{family.name}{degrees}", f"{family.__name__}{degrees}"
     if degrees == 180:
         sign, name, class_name = 1, f"S{family.name}", f"Survival{family.name}"
@@ -114,4 +117,4 @@ def rotate(family: type[CopulaVirt], degrees: int, /) -> type[Rotated]:
         "independent_at_zero": family.independent_at_zero,
         "native": ("base", "flip_u", "flip_v"),
     }
-    return type(class_name, (Rotated,), attributes)
+    return _MADE.setdefault((family, degrees), type(class_name, (Rotated,), attributes))

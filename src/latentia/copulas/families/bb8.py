@@ -19,7 +19,8 @@ class CopulaBB8(JoeForm):
     name = "BB8"
     axes = {"theta": Axis(1, 1e7, "log"), "delta8": Axis(0.01, 1, "log")}
     extras = {"delta8": Extra(1.0, EPS, 1)}
-    native = ("theta", "delta8", "_floor")
+    native = ("theta", "delta8", "floor")
+    weakest_start = 0.02
     delta8: float
 
     @classmethod
@@ -27,7 +28,7 @@ class CopulaBB8(JoeForm):
         return {"delta8": 0.8}
 
     @cached_property
-    def _floor(self) -> float:
+    def floor(self) -> float:
         """ln(1 − η)."""
         return self.theta * math.log1p(-self.delta8) if self.delta8 < 1 else -math.inf
 
@@ -53,9 +54,7 @@ class CopulaBB8(JoeForm):
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
         a, power = self._power(u), self._power(v)
-        ridge = math.log(self.delta8 / -math.expm1(self._floor)) + (1 - 1 / self.theta) * (
-            a + power
-        )
+        ridge = math.log(self.delta8 / -math.expm1(self.floor)) + (1 - 1 / self.theta) * (a + power)
         return ridge + self._bend(a, self._rescaled(v, power))
 
     def _cdf(self, u: Unit, v: Unit) -> Any:
@@ -66,10 +65,10 @@ class CopulaBB8(JoeForm):
         return self._h_of_powers(self._rescaled(v, self._power(v)), self._power(u))
 
     def _inv_h(self, w: Unit, u: Unit) -> Unit:
-        t, log_eta = self._inverse_logit(w, self._power(u)), log1m_exp(self._floor)
+        t, log_eta = self._inverse_logit(w, self._power(u)), log1m_exp(self.floor)
         # (1 − δv)^θ has the odds (1 − η + eᵗ)/η.
-        power = -log1p_exp(log_eta - log_add_exp(t, self._floor)) / self.theta
-        rise = log1p_exp(log_eta - log1p_exp(-t) - self._floor) / self.theta
+        power = -log1p_exp(log_eta - log_add_exp(t, self.floor)) / self.theta
+        rise = log1p_exp(log_eta - log1p_exp(-t) - self.floor) / self.theta
         return Unit(-np.expm1(power) / self.delta8, np.exp(power) * -np.expm1(-rise) / self.delta8)
 
     def tail_dependence(self) -> tuple[float, float]:

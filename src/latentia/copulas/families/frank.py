@@ -46,7 +46,8 @@ class CopulaFrank(CopulaVirt):
         t = math.copysign(self._strength, self.theta)
         ratio = np.expm1(-t * u.p) * (np.expm1(-t * v.p) / math.expm1(-t))
         strong = np.log(sum(self._terms(u, v)) / -math.expm1(-t)) - 0.5 * t * (u.p + v.p)
-        return -where(ratio > -0.5, np.log1p(ratio), strong) / t
+        mass = -where(ratio > -0.5, np.log1p(ratio), strong) / t
+        return np.minimum(mass, np.minimum(u.p, v.p))
 
     def _h(self, v: Unit, u: Unit) -> Unit:
         below, above = self._terms(u, v)

@@ -7,10 +7,17 @@ import numpy as np
 from scipy.special import stdtr
 
 from latentia._numerics import Array
+from latentia._numerics.compiled import formula
 from latentia._numerics.unit import Unit, from_student, to_student
-from latentia.copulas.base import Extra
+from latentia.copulas.base import EPS, Extra
 from latentia.copulas.elliptical import CORRELATION, Elliptical
 from latentia.params import Axis
+
+
+@formula
+def _scores(u: Unit, df: float) -> Any:
+    # At exactly 4 or 6 degrees of freedom, SciPy's quantile is off by 3e-8 around the median.
+    return to_student(u, df * (1 + EPS) if df == 4 or df == 6 else df)
 
 
 class CopulaStudent(Elliptical):
@@ -21,7 +28,7 @@ class CopulaStudent(Elliptical):
     df: float
 
     def _quantile(self, u: Unit) -> Any:
-        return to_student(u, self.df)
+        return _scores(u, self.df)
 
     def _log_beyond(self, square: Array) -> Array:
         return -0.5 * self.df * np.log1p(square * (1 / self.df))
@@ -31,7 +38,7 @@ class CopulaStudent(Elliptical):
         return (self.df + square) * math.expm1(2 * growth), 1 + growth
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
-        df, x, y = self.df, to_student(u, self.df), to_student(v, self.df)
+        df, x, y = self.df, self._quantile(u), self._quantile(v)
         distance = x * x + (y - self.theta * x) ** 2 / self._residual
         constant = math.log(df / 2) + 2 * (math.lgamma(df / 2) - math.lgamma((df + 1) / 2))
         margins = (df + 1) / 2 * (np.log1p(x * x / df) + np.log1p(y * y / df))
@@ -43,12 +50,12 @@ class CopulaStudent(Elliptical):
         return np.sqrt((self.df + x * x) * self._residual / (self.df + 1))
 
     def _h(self, v: Unit, u: Unit) -> Unit:
-        x, y = to_student(u, self.df), to_student(v, self.df)
+        x, y = self._quantile(u), self._quantile(v)
         return from_student((y - self.theta * x) / self._spread(x), self.df + 1)
 
     def _inv_h(self, w: Unit, u: Unit) -> Unit:
-        x = to_student(u, self.df)
-        return from_student(self.theta * x + self._spread(x) * to_student(w, self.df + 1), self.df)
+        x = self._quantile(u)
+        return from_student(self.theta * x + self._spread(x) * _scores(w, self.df + 1), self.df)
 
     def tail_dependence(self) -> tuple[float, float]:
         reach = math.sqrt((self.df + 1) * (1 - self.theta) / (1 + self.theta))

@@ -19,7 +19,8 @@ class CopulaTEV(TailOdds):
     name = "tEV"
     axes = {"odds": Axis(1e-20, 1e6, "asinh"), "nu": Axis(0.5, 100, "log")}
     extras = {"nu": Extra(4.0, 0.05, 1000)}
-    native = ("nu", "_gap", "_steepness", "_log_peak")
+    native = ("nu", "gap", "steepness", "log_peak")
+    weakest_start = 0.02
     nu: float
 
     @cached_property
@@ -36,29 +37,29 @@ class CopulaTEV(TailOdds):
         return self._halves[1] - self._halves[0]
 
     @cached_property
-    def _gap(self) -> float:
+    def gap(self) -> float:
         return 2 * self._halves[0]
 
     @cached_property
-    def _steepness(self) -> float:
+    def steepness(self) -> float:
         return math.sqrt((self.nu + 1) / (4 * math.prod(self._halves)))
 
     @cached_property
-    def _log_peak(self) -> float:
+    def log_peak(self) -> float:
         """ln(k/ν), plus the logarithm of T_{ν+1}'s density at 0."""
-        scale = self._steepness / (self.nu * math.sqrt(self.nu + 1))
+        scale = self.steepness / (self.nu * math.sqrt(self.nu + 1))
         return math.log(scale) - float(betaln(0.5, (self.nu + 1) / 2))
 
     def _ridge(self) -> tuple[float, float]:
         return 0.0, min(self.nu, 1) / (1 + self.odds)
 
     def _score(self, tilt: Any) -> Any:
-        return self._steepness * (np.expm1(np.minimum(tilt, 300.0)) + self._gap)
+        return self.steepness * (np.expm1(np.minimum(tilt, 300.0)) + self.gap)
 
     def _log_partials(self, x: Any) -> tuple[Any, Any, Any]:
         tilt, df = x / self.nu, self.nu + 1
         score = self._score(tilt)
         # Past the cap on the score, the density falls as a pure power.
         decay = 0.5 * np.log1p(score * score / df) + np.maximum(tilt - 300.0, 0.0)
-        bend = self._log_peak + tilt - (df + 1) * decay
+        bend = self.log_peak + tilt - (df + 1) * decay
         return from_student(score, df).log_p, from_student(self._score(-tilt), df).log_p, bend

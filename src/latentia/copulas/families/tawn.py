@@ -16,6 +16,7 @@ _PSI = Extra(1.0, EPS, 1, loose=1)
 
 class Tawn(ExtremeValue):
     exchangeable = False
+    weakest_start = 0.02
 
     @property
     def _weights(self) -> tuple[float, float]:
