@@ -8,6 +8,7 @@ from scipy.special import stdtr
 
 from latentia._numerics import Array
 from latentia._numerics.compiled import formula
+from latentia._numerics.special import anywhere
 from latentia._numerics.unit import Unit, from_student, to_student
 from latentia.copulas.base import EPS, Extra
 from latentia.copulas.elliptical import CORRELATION, Elliptical
@@ -17,7 +18,8 @@ from latentia.params import Axis
 @formula
 def _scores(u: Unit, df: float) -> Any:
     # At exactly 4 or 6 degrees of freedom, SciPy's quantile is off by 3e-8 around the median.
-    return to_student(u, df * (1 + EPS) if df == 4 or df == 6 else df)
+    inexact = (df == 4 or df == 6) and anywhere(np.abs(u.p - u.q) < 0.01)
+    return to_student(u, df * (1 + EPS) if inexact else df)
 
 
 class CopulaStudent(Elliptical):
