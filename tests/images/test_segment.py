@@ -108,6 +108,19 @@ def test_hot_pixels_make_no_state_of_their_own(rng):
     assert "for the fit: 9." in result.summary()
 
 
+def test_a_shaded_object_does_not_take_the_darkest_background(rng):
+    radius = np.hypot(ROW - 64, COLUMN - 64)
+    shadow = 70 - 60 * np.exp(-np.abs(radius - 20) / 8)
+    image = rng.normal(np.where(radius < 20, 220 - 3 * radius, shadow), 1)
+    assert error(segment(image), radius < 20) < 0.005
+
+
+@pytest.mark.parametrize("d", [1, 3])
+def test_tiny_images_give_probabilities(rng, d):
+    for height, width, k in [(1, 3, 2), (2, 2, 3), (3, 3, 2), (3, 4, 8), (9, 9, 32)]:
+        assert_allclose(segment(rng.random((height, width, d)), k).probs.sum(axis=2), 1)
+
+
 def test_a_small_object_in_a_large_image(rng):
     truth = np.zeros((600, 500), dtype=bool)
     truth[401:411, 77:87] = True

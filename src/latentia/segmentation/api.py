@@ -37,7 +37,7 @@ def _findings(result: Segmentation, pixels: Pixels) -> list[str]:
         f"No pixel is in state {i}; ask for fewer." for i in np.flatnonzero(result.shares == 0)
     ]
     if not result.converged:
-        findings.append("The likelihood was still rising when the fit stopped.")
+        findings.append("The model was still changing when the fit stopped.")
     if result.coupling.sum() < _LOOSE * result.n_states * (result.n_states - 1):
         findings.append("Neighbours hardly share their states: these may not be regions.")
     for marked, text in (

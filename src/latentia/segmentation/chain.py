@@ -15,6 +15,7 @@ from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.candidate import model_for
 from latentia.segmentation.pixels import Pixels
+from latentia.segmentation.shading import with_shared_shading
 
 _PATCH, _PATCHES = 64, 512  # starts are compared on so many patches of so many pixels
 _TOLERANCE = 1e-5  # nats per pixel
@@ -32,8 +33,8 @@ def _em(model: PMCModel, data: Observations, most: int, tolerance: float = _TOLE
     for _ in range(most):
         posterior = Posterior.under(model, data)
         gain, log_lik = posterior.log_lik - log_lik, posterior.log_lik
-        model = Update()(model, posterior)
-        if gain < tolerance * data.n_observed:
+        model = with_shared_shading(Update()(model, posterior), posterior)
+        if abs(gain) < tolerance * data.n_observed:
             return Run(model, log_lik, True)
     return Run(model, log_lik, False)
 
@@ -82,7 +83,7 @@ def fit_chain(pixels: Pixels, k: int, rng: np.random.Generator) -> Run:
     """EM from several guesses on an excerpt; the best is then finished on the whole scan."""
     order = scan_order(pixels.shape)
     if pixels.levels is not None:
-        return _em(_model_of(pixels.levels[order], k, data := pixels.along(order)), data, 5)
+        return Run(_model_of(pixels.levels[order], k, pixels.along(order)), np.nan, True)
     sample = pixels.along(_excerpt(pixels, order))
     runs = [_em(_model_of(labels, k, sample), sample, 15) for labels in _guesses(sample, k, rng)]
     runs.sort(key=lambda run: -run.log_lik)

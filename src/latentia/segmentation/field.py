@@ -6,7 +6,6 @@ from latentia._numerics import Array, Indices, Mask
 from latentia.images import scan_order
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
-from latentia.pmc.steps import ChainSteps
 from latentia.segmentation.pixels import Pixels
 
 _SWEEPS = 5  # enough to forget the scans; many more wear thin shapes away
@@ -39,8 +38,10 @@ def scan_average(model: PMCModel, pixels: Pixels) -> Array:
 
 
 def log_densities(model: PMCModel, pixels: Pixels) -> Array:
-    data = pixels.along(np.arange(len(pixels.rows)))
-    return ChainSteps(model, data).log_margins(data.y).reshape(-1, *pixels.shape)
+    """Of each pixel's value under each state; 0 where it is missing."""
+    log_f = np.array([margin.log_density(pixels.rows).ravel() for margin in model.margins])
+    log_f[:, np.isnan(pixels.rows).all(axis=1)] = 0
+    return log_f.reshape(-1, *pixels.shape)
 
 
 def _framed(probs: Array) -> Array:
