@@ -270,6 +270,15 @@ def test_a_copula_survives_pickling(copula):
 
 
 @MIDDLE
+def test_long_arrays_agree_with_short_ones(copula):
+    """Long arrays take their quantiles from tables."""
+    points = np.column_stack([axis.p for axis in square(1e-16, 1e-7, 0.01, 0.3, 0.4999)])
+    for function in copula.logpdf_array, copula.cdf_array, lambda x: copula.inv_h_array(*x.T):
+        long = function(np.tile(points, (6, 1)))
+        assert_allclose(long[: len(points)], function(points), rtol=1e-11, atol=1e-12)
+
+
+@MIDDLE
 def test_missing_values_and_empty_arrays_pass_through(copula):
     points = np.array([[np.nan, 0.3], [0.3, np.nan], [0.3, 0.4]])
     for values in copula.logpdf_array(points), copula.cdf_array(points):

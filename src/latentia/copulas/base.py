@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from latentia._numerics import Array
 from latentia._numerics.compiled import formula
-from latentia._numerics.special import anywhere, tanh_sinh, where
+from latentia._numerics.special import anywhere, lower_quantile, tanh_sinh, where
 from latentia._numerics.unit import FLOOR, NUDGE, Unit, from_log, from_logit
 from latentia.copulas.verbs import Verbs
 from latentia.errors import CopulaParameterError, InputError, SamplingConvergenceError
@@ -38,10 +38,24 @@ class Extra:
     loose: float | None = None  # the value that admits every τ, if others do not
 
 
+class _Clipped(Unit):
+    """Points far enough from the edges that `p` says everything."""
+
+    def __init__(self, p: Array) -> None:
+        self.p = p
+
+    @cached_property
+    def q(self) -> Any:
+        return 1 - self.p
+
+    @cached_property
+    def z(self) -> Any:
+        return np.copysign(lower_quantile(np.minimum(self.p, self.q)), self.p - 0.5)
+
+
 def as_unit(values: ArrayLike) -> Unit:
     """Users' probabilities, kept inside [ε, 1 − ε]."""
-    p = np.clip(np.asarray(values, dtype=float), EPS, 1 - EPS)
-    return Unit(p, 1 - p)
+    return _Clipped(np.asarray(values, dtype=float).clip(EPS, 1 - EPS))
 
 
 @formula
