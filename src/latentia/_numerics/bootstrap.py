@@ -1,0 +1,74 @@
+"""The bootstrap loop. Each replicate has its own random stream, so `n_jobs` changes nothing."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latentia._numerics import Array, Indices
+from latentia._numerics.parallel import parallel_map
+from latentia._validation import generator, whole_number
+from latentia.errors import InputError
+
+Statistic = Callable[[np.random.Generator], ArrayLike]
+
+# Replicates travel to workers in at most this many batches.
+_BATCHES = 32
+
+
+def _batch(statistic: Statistic, entropy: Array, numbers: Sequence[int]) -> list[ArrayLike]:
+    streams = (np.random.SeedSequence(entropy, spawn_key=(number,)) for number in numbers)
+    return [statistic(np.random.default_rng(stream)) for stream in streams]
+
+
+def replicates(statistic: Statistic, B: int, seed: Any, n_jobs: int | None = None) -> Array:
+    """B values of `statistic(rng)`, stacked. A replicate that has no value gives NaN itself.
+
+    A larger B only adds replicates to those of a smaller one.
+    """
+    B = whole_number("B", B, 1)
+    if n_jobs not in (None, -1):
+        whole_number("n_jobs, unless it is -1,", n_jobs, 1)
+    entropy = generator(seed).integers(2**32, size=4, dtype=np.uint32)
+    size = B if n_jobs in (None, 1) else -(-B // _BATCHES)
+    batches = [range(B)[start : start + size] for start in range(0, B, size)]
+    done = parallel_map(partial(_batch, statistic, entropy), batches, n_jobs)
+    return np.array([value for batch in done for value in batch], dtype=float)
+
+
+def valid(values: Array) -> Array:
+    """The replicates that hold no NaN."""
+    return values[~np.isnan(values).reshape(len(values), -1).any(axis=1)]
+
+
+def resampled_rows(rng: np.random.Generator, n: int, block: int = 1) -> Indices:
+    """n rows drawn with replacement, in runs of `block` that wrap around the end."""
+    starts = rng.integers(n, size=-(-n // block))
+    return (starts[:, None] + np.arange(block)).ravel()[:n] % n
+
+
+def monte_carlo_p(observed: float, values: Array) -> float:
+    """(1 + #{T* ≥ T})/(valid + 1); NaN without a valid replicate or a statistic."""
+    values = valid(values)
+    if not len(values) or math.isnan(observed):
+        return math.nan
+    # A rank statistic often equals the observed one but for the order of its sum.
+    floor = observed * (1 - math.copysign(1e-12, observed))
+    return (1 + int(np.count_nonzero(values >= floor))) / (len(values) + 1)
+
+
+def percentile_interval(values: Array, alpha: float) -> Array:
+    """The lower and the upper ends, over the valid replicates."""
+    if 2 * len(kept := valid(values)) <= len(values):
+        raise InputError(f"only {len(kept)} of {len(values)} resamples of these data can be fitted")
+    return np.quantile(kept, [alpha / 2, 1 - alpha / 2], axis=0)
+
+
+def checked_level(name: str, value: Any) -> float:
+    """A significance or confidence level."""
+    if not isinstance(value, float | np.floating) or not 0 < value < 1:
+        raise InputError(f"{name} must be a number strictly between 0 and 1, not {value!r}")
+    return float(value)

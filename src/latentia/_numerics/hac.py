@@ -1,0 +1,34 @@
+"""The variance of a sum over serially dependent rows, with Bartlett's kernel."""
+
+import numpy as np
+
+from latentia._numerics import Array
+from latentia._validation import whole_number
+
+
+def long_run(z: Array, lags: int) -> Array:
+    """Γ₀ + Σ_h (1 − h/(lags + 1))(Γ_h + Γ_hᵀ), for a centred (T,) or (T, P) series."""
+    if lags:  # the same as the squares of moving sums, whose cost does not grow with the lags
+        totals = np.cumsum(np.pad(z, [(lags + 1, lags)] + [(0, 0)] * (z.ndim - 1)), axis=0)
+        z = totals[lags + 1 :] - totals[: -lags - 1]
+    return z.T @ z / (lags + 1)
+
+
+def newey_west_lags(z: Array) -> int:
+    """Newey and West's (1994) bandwidth for a centred (T,) series."""
+    if (n := len(z)) < 3:
+        return 0
+    lags = np.arange(1, max(1, int(4 * (n / 100) ** (2 / 9))) + 1)
+    products = np.array([z[lag:] @ z[:-lag] for lag in lags])
+    level, slope = z @ z + 2 * products.sum(), 2 * lags @ products
+    if not level > 0:
+        return 0
+    return int(min(1.1447 * abs(slope / level) ** (2 / 3) * n ** (1 / 3), n - 1))
+
+
+def chosen_lags(z: Array, bandwidth: int | str) -> int:
+    """A user's bandwidth. "auto" is the median over the columns of z, and at least 1."""
+    if isinstance(bandwidth, str) and bandwidth == "auto":
+        each = [newey_west_lags(column) for column in z.reshape(len(z), -1).T]
+        return max([*sorted(each)[len(each) // 2 :][:1], 1])
+    return whole_number('bandwidth, unless it is "auto",', bandwidth, 0, len(z) - 1)

@@ -1,0 +1,121 @@
+"""What is learnt by refitting: goodness of fit, bootstrap intervals and cross-validation."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia._numerics.bootstrap import (
+    checked_level,
+    monte_carlo_p,
+    percentile_interval,
+    replicates,
+    resampled_rows,
+    valid,
+)
+from latentia._numerics.ranks import dominated_weight
+from latentia._numerics.unit import Unit
+from latentia._validation import generator, whole_number
+from latentia.copulas.base import CopulaVirt, as_unit
+from latentia.copulas.estimators import Family, estimate
+from latentia.copulas.observations import Observations
+from latentia.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class GoFResult:
+    """A Cramér–von Mises statistic, and its p-value from refitted simulations."""
+
+    statistic: float
+    p_value: float
+    B: int
+    n_valid_bootstrap: int
+    bootstrap_stats: Array = field(repr=False)
+
+    @classmethod
+    def of(cls, statistic: float, values: Array) -> Self:
+        kept = valid(values)
+        return cls(statistic, monte_carlo_p(statistic, values), len(values), len(kept), kept)
+
+
+def cramer_von_mises(x: Array, y: Array, cdf: Array) -> float:
+    """Σ (F_n − F)² over the points (x, y), at which F is `cdf`."""
+    gaps = dominated_weight(x, y, np.ones(len(x))) / len(x) - cdf
+    return float(gaps @ gaps)
+
+
+def gof_test(
+    family: Family, method: str, sample: Observations, B: int, seed: Any, n_jobs: int | None
+) -> GoFResult:
+    def distance(points: Observations) -> tuple[CopulaVirt, float]:
+        copula = estimate(family, points, method).copula
+        return copula, cramer_von_mises(points.u.p, points.v.p, copula._cdf(points.u, points.v))
+
+    ranked = Observations.of(sample.uv, None, pseudo_obs=False)
+    with np.errstate(all="ignore"):
+        null, statistic = distance(ranked)
+    # A replicate pairs the data's own ranks afresh, so it has their ties, and their logarithms
+    # and scores are computed once.
+    first, second = as_unit(np.sort(ranked.u.p)), as_unit(np.sort(ranked.v.p))
+
+    def replicate(rng: np.random.Generator) -> float:
+        u, w = rng.random((2, len(ranked.weights)))
+        u.sort()
+        partners = np.argsort(null._inv_h(Unit(w, 1 - w), Unit(u, 1 - u)).p)
+        return distance(Observations(first[partners], second, ranked.weights))[1]
+
+    return GoFResult.of(statistic, replicates(replicate, B, seed, n_jobs))
+
+
+def resampled(
+    statistic: Callable[[Array], Any],
+    data: Array,
+    shape: tuple[int, ...],
+    B: int,
+    seed: Any,
+    n_jobs: int | None,
+    block: int,
+) -> Array:
+    """`statistic` of B resamples of the rows; NaN for one that it refuses, such as a constant."""
+    block = whole_number("block", block, 1, len(data) // 2)
+
+    def replicate(rng: np.random.Generator) -> Any:
+        try:
+            return statistic(data[resampled_rows(rng, len(data), block)])
+        except InputError:
+            return np.full(shape, math.nan)
+
+    return replicates(replicate, B, seed, n_jobs)
+
+
+def tau_interval(
+    family: Family,
+    method: str,
+    sample: Observations,
+    B: int,
+    alpha: float,
+    seed: Any,
+    n_jobs: int | None,
+    block: int,
+) -> tuple[float, float]:
+    def tau(rows: Array) -> float:
+        return estimate(family, Observations.of(rows, None, False), method).copula.tau_k
+
+    checked_level("alpha", alpha)
+    values = resampled(tau, sample.uv, (), B, seed, n_jobs, block)
+    low, high = percentile_interval(values, alpha)
+    if lost := B - len(valid(values)):
+        warnings.warn(f"{lost} of {B} resamples had a constant column", stacklevel=3)
+    return float(low), float(high)
+
+
+def cross_validated(score: Callable[[Indices, Indices], float], n: int, K: int, seed: Any) -> float:
+    """The sum of `score(training rows, held-out rows)` over K random folds."""
+    folds = np.array_split(generator(seed).permutation(n), whole_number("K", K, 2, n))
+    if (least := n - len(folds[0])) < 4:
+        raise InputError(f"with K = {K}, a fold leaves {least} rows to fit, and 4 are needed")
+    return sum(score(np.delete(np.arange(n), fold), fold) for fold in folds)
