@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = [
-    "FitResult", "Segmentation", "copulas", "fit", "images", "io", "load", "plots", "pmc",
-    "read_table", "segment",
+    "FitResult", "Segmentation", "copulas", "find_outliers", "fit", "images", "io", "load",
+    "missing", "plots", "pmc", "read_table", "segment",
 ]  # fmt: skip
 
 # The numerical libraries take a second to import, so everything is loaded on first use.
 _HOMES = {"FitResult": "regimes", "fit": "regimes", "load": "regimes", "read_table": "io"}
-_HOMES |= {"Segmentation": "segmentation", "segment": "segmentation"}
+_HOMES |= {"Segmentation": "segmentation", "segment": "segmentation", "find_outliers": "regimes"}
 
 if TYPE_CHECKING:
-    from latentia import copulas, images, io, plots, pmc
+    from latentia import copulas, images, io, missing, plots, pmc
     from latentia.io import read_table
-    from latentia.regimes import FitResult, fit, load
+    from latentia.regimes import FitResult, find_outliers, fit, load
     from latentia.segmentation import Segmentation, segment
 
 

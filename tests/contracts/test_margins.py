@@ -106,6 +106,8 @@ def test_both_far_tails_keep_their_digits(case, margin, law):
     if high == np.inf:
         # SciPy's log-logistic law loses its upper tail, which is the lower one of the reciprocal.
         y = law.median() ** 2 / law.ppf(tails) if case[0] == "fisk" else law.isf(tails)
+        if case[0] == "betaprime":  # and so does this one
+            y = case[1]["scale"] / stats.betaprime(case[1]["b"], case[1]["a"]).ppf(tails)
         assert_allclose(margin.uniform(y).q, tails, rtol=1e-9)
         assert_allclose(margin.quantile(Unit(1 - tails, tails)), y, rtol=1e-9)
         assert_allclose(margin.logpdf(y), law.logpdf(y), rtol=1e-10)

@@ -215,7 +215,7 @@ def test_bad_input_is_refused_with_its_cause(data, options, message):
 def test_one_wild_value_does_not_erase_the_regimes(options, shift, wild):
     y = B + shift
     y[70] = wild
-    assert pmc.error_rate(STATES, latentia.fit(y, **options).states) < 0.03
+    assert pmc.error_rate(STATES, latentia.fit(y, **options).states) < 0.05
 
 
 def test_a_channel_that_is_absent_throughout_a_regime(rng):

@@ -20,9 +20,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils, event
+from numba.core import cgutils, errors, event
 
 from latentia._numerics import Array, Indices
+from latentia.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 Operation = Callable[[Any, Any], None]
@@ -54,6 +55,12 @@ event.register("numba:compile", _FirstRunNotice())
 def kernel(function: F) -> F:
     """Compile a loop on first use, and cache it on disk."""
     return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, **_OPTIONS)(function))
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel that may add terms in any order, so that its sums run in SIMD."""
+    flags = {*_FASTMATH, "reassoc"}
+    return cast(F, numba.njit(cache=True, nogil=True, fastmath=flags, **_OPTIONS)(function))
 
 
 def formula(function: F) -> F:
@@ -154,7 +161,12 @@ def _compile(layout: Any, operation: Operation) -> Any:
     entry = FunctionType(_entry.__code__, scope)
     names = [operation.__name__, *(cls.__name__ for cls in classes), digest.hexdigest()[:12]]
     entry.__qualname__ = "_".join(names)
-    return numba.cfunc(types.void(_POINTER, _POINTER), cache=on_disk, **_OPTIONS)(entry)
+    try:
+        return numba.cfunc(types.void(_POINTER, _POINTER), cache=on_disk, **_OPTIONS)(entry)
+    except errors.NumbaError as error:
+        raise InputError(
+            f"the formulas of {classes[0].__name__} do not compile: {error}"
+        ) from error
 
 
 class ScalarFunctions(NamedTuple):

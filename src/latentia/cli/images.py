@@ -1,6 +1,5 @@
 """Commands on images: `segment`, and `classify-image` and `estimate-image` with a model file."""
 
-import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ import latentia
 from latentia._files import atomic_path, check_outputs
 from latentia.cli.chains import DEFAULT_ESTIMATOR, EstimatorOptions, report_classification
 from latentia.cli.options import ModelFile, Output
+from latentia.cli.regimes import unused_path
 from latentia.errors import InputError
 
 ImageFile = Annotated[Path, Parameter(alias="-i", help="The image; its values become 0 to 1.")]
@@ -65,8 +65,7 @@ def segment(
     """
     import numpy as np
 
-    numbered = (Path(f"{image.stem}_states{f'_{n}' * (n > 1)}.png") for n in itertools.count(1))
-    out = out or next(path for path in numbered if not path.exists())
+    out = out or unused_path(image, "states", ".png")
     check_outputs([out, probs, save, plot], [image, ref_image])
     latentia.images.check_segmentation_path(out)
     if plot:

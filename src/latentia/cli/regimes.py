@@ -29,10 +29,10 @@ def _families(text: str) -> Any:
     return {"auto": "auto", "none": None}.get(text.lower(), names(text) if "," in text else text)
 
 
-def unused_path(source: Path, ending: str) -> Path:
+def unused_path(source: Path, ending: str, suffix: str = ".csv") -> Path:
     """A name in the current folder, after the input's, that replaces nothing."""
     stem = "stdin" if str(source) == "-" else source.stem
-    numbered = (Path(f"{stem}_{ending}{f'_{n}' * (n > 1)}.csv") for n in itertools.count(1))
+    numbered = (Path(f"{stem}_{ending}{f'_{n}' * (n > 1)}{suffix}") for n in itertools.count(1))
     return next(path for path in numbered if not path.exists())
 
 

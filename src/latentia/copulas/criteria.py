@@ -143,7 +143,8 @@ def choose(
         start = starts.get(family.name) or family.near(sample.rough_tau)
         fits[family.name], best = maximise(start, sample, 1e-2)
         log_liks[family.name] = best.value
-    score, scores = _SCORES[criterion](families, sample), {}
+    score = _SCORES[criterion](families, sample)
+    scores: dict[str, float] = {}
     for name in sorted(fits, key=lambda name: -log_liks[name]):
         # An average likelihood cannot exceed the highest, so many families need no integral.
         beaten = "huard" in criterion and log_liks[name] < max(scores.values(), default=-math.inf)

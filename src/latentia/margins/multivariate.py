@@ -92,6 +92,15 @@ class MultivariateNormal(Margin):
     def rvs(self, size: int, rng: np.random.Generator | int | None = None) -> Array:
         return self.mean + np.random.default_rng(rng).standard_normal((size, self.d)) @ self._root.T
 
+    def conditional_moments(self, y: Array) -> tuple[Array, Array]:
+        """The mean and the sd of every cell, given the measured cells of its row."""
+        means, sds = np.empty(y.shape), np.empty(y.shape)
+        for rows, deviations, whitener, _ in self._deviations(y):
+            gain = self.cov @ whitener.T
+            means[rows] = self.mean + (gain @ (whitener @ deviations)).T
+            sds[rows] = np.sqrt(np.maximum(self.cov.diagonal() - (gain * gain).sum(axis=1), 0))
+        return means, sds
+
     def complete(self, y: Array, rng: np.random.Generator) -> Array:
         draws = self.rvs(len(y), rng)
         # A free draw, corrected by its regression on the measured cells, is a conditional draw.

@@ -125,6 +125,14 @@ class Univariate(Margin):
         return self.ppf(np.random.default_rng(rng).random(size))
 
     @property
+    def moments(self) -> tuple[float, float]:
+        """The mean, or the median where there is none; and the sd, which may be infinite."""
+        variance = self._moments()[1]
+        return self.centre, self.scale * math.sqrt(
+            max(variance, 0)
+        ) if variance < math.inf else math.inf
+
+    @property
     def centre(self) -> float:
         mean = self._moments()[0]
         return self.loc + self.scale * mean if math.isfinite(mean) else float(self.ppf(0.5))

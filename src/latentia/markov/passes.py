@@ -83,13 +83,15 @@ class ForwardPass:
     """Filter a chain; then go back over it once, to smooth or to sample.
 
     `probs` is (K, N): P(x_n | rows up to n), until smoothing overwrites it. With `revisit`, the
-    blocks of a shared transition come back with their context too.
+    blocks of a shared transition come back with their context too. With `by_row`, `log_liks`
+    holds each row's log-density given the rows before it.
     """
 
-    def __init__(self, steps: Steps, *, revisit: bool = False) -> None:
-        self.steps, self.log_lik = steps, 0.0
+    def __init__(self, steps: Steps, *, revisit: bool = False, by_row: bool = False) -> None:
+        self.steps: Any = steps
+        self.log_lik = 0.0
         k, n = steps.n_states, len(steps.starts)
-        self.probs = np.empty((k, n))
+        self.probs, self.log_liks = np.empty((k, n)), np.empty(n * by_row)
         self._revisit = revisit or steps.transition is None
         self._checkpoints: list[tuple[slice, Array, Block | None]] = []
         message, room = np.full(k, -np.log(k)), _KEPT_WEIGHTS * self._revisit
@@ -99,6 +101,8 @@ class ForwardPass:
             self.log_lik += float(log_liks.sum())
             if not np.isfinite(self.log_lik):
                 raise _impossible(steps, rows.start + int(np.argmin(np.isfinite(log_liks))))
+            if by_row:
+                self.log_liks[rows] = log_liks
             room -= block.weights.size
             self._checkpoints.append((rows, entry, block if room >= 0 else None))
 
@@ -132,15 +136,16 @@ class ForwardPass:
             states[block.rows] = _most_probable(self.probs[:, block.rows])
         return states
 
-    def sample(self, rng: np.random.Generator) -> Indices:
-        """One path from P(x | all rows)."""
-        path = np.empty(self.probs.shape[1], dtype=np.int64)
-        path[-1] = kernels.choose(self.probs[:, -1], rng.random())
+    def sample(self, rng: np.random.Generator, count: int = 1) -> Indices:
+        """(count, N) paths from P(x | all rows)."""
+        paths = np.empty((count, self.probs.shape[1]), dtype=np.int64)
+        paths[:, -1] = [kernels.choose(self.probs[:, -1], u) for u in rng.random(count)]
         for block in self._reversed():
             starts = self.steps.starts[block.rows]
             arguments = (starts, block.weights, self.probs, block.rows.start)
-            kernels.sample(self.steps.transition, *arguments, rng.random(len(starts)), path)
-        return path
+            for path in paths:
+                kernels.sample(self.steps.transition, *arguments, rng.random(len(starts)), path)
+        return paths
 
 
 def backward_messages(steps: Steps) -> Array:

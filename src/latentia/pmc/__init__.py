@@ -16,6 +16,15 @@ from latentia.pmc.estimation.iterative import ice, sem
 from latentia.pmc.estimation.settings import ice_estim_defaults, sem_estim_defaults
 from latentia.pmc.estimation.trace import IceResult, IceTrace, SemResult, SemTrace
 from latentia.pmc.images import classify_image, ice_image, sem_image
+from latentia.pmc.imputation import (
+    Forecast,
+    GapPosterior,
+    Imputation,
+    NodeCheck,
+    forecast,
+    gap_posterior,
+    impute,
+)
 from latentia.pmc.inference import (
     backward,
     classify,
@@ -29,7 +38,11 @@ from latentia.pmc.inference import (
     viterbi,
 )
 from latentia.pmc.missingness import StateMarkovMissingness, StateMissingness
+from latentia.pmc.missingness_lr import MissingnessLRTest, missingness_lr_test
 from latentia.pmc.model import PMCModel
+from latentia.pmc.outliers.flags import OutlierFlags, flag_outliers
+from latentia.pmc.outliers.predictive import PitChecks, PredictivePIT, pit_checks, predictive_pit
+from latentia.pmc.outliers.robust import RobustFit, robust_estimate
 from latentia.pmc.pmm import classify_pmm, simulate_pmm
 from latentia.pmc.simulation import simulate
 from latentia.pmc.variant import Variant
@@ -37,7 +50,7 @@ from latentia.pmc.variant import Variant
 __all__ = [
     "GICE_KNOWN_FAMILIES",
     "SP2016_DEFAULT_CANDIDATES",
-    "DegenerateFinding",
+    "MissingnessLRTest", "missingness_lr_test", "OutlierFlags", "flag_outliers", "PitChecks", "PredictivePIT", "pit_checks", "predictive_pit", "RobustFit", "robust_estimate", "Forecast", "GapPosterior", "Imputation", "NodeCheck", "forecast", "gap_posterior", "impute", "DegenerateFinding",
     "IceResult",
     "IceTrace",
     "PMCModel",

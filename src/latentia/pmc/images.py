@@ -13,7 +13,7 @@ from latentia.pmc.estimation.multistart import Progress
 from latentia.pmc.estimation.trace import IceTrace, SemTrace
 from latentia.pmc.inference import classify
 from latentia.pmc.model import PMCModel, checked_model
-from latentia.pmc.observations import _LARGEST, Observations, _as_floats
+from latentia.pmc.observations import LARGEST, Observations, as_floats
 
 
 def _place(row: int, column: int) -> str:
@@ -24,15 +24,15 @@ def as_image(img: Any) -> Array:
     """Check what a user passed, and make it (H, W, d) floats."""
     if isinstance(img, str) or hasattr(img, "__fspath__"):
         raise InputError("expected an array, not a path: use load_grayscale or load_color")
-    image = _as_floats(img)
+    image = as_floats(img)
     if image.ndim not in (2, 3) or not image.size:
         raise InputError(f"an image has shape (H, W) or (H, W, d), not {image.shape}")
     image = np.atleast_3d(image)
-    if (wild := np.abs(image) > _LARGEST).any():
+    if (wild := np.abs(image) > LARGEST).any():
         row, column, channel = np.argwhere(wild)[0]
         raise InputError(
             f"{_place(row, column)} holds {image[row, column, channel]:g}; "
-            f"values must lie within ±{_LARGEST:g}, and NaN marks a missing one"
+            f"values must lie within ±{LARGEST:g}, and NaN marks a missing one"
         )
     return image
 

@@ -1,7 +1,8 @@
 """What a known model says about the hidden states.
 
 `Y` is (N,), (N, d), or a list of such sequences. For a list, per-row results are lists too and
-log-likelihoods are summed. NaN marks a missing value.
+log-likelihoods are summed. NaN marks a missing value. `gap_nodes` fixes the quadrature across
+gaps, which is otherwise refined until it is accurate.
 """
 
 from typing import Any
@@ -13,27 +14,48 @@ from latentia._numerics import Array, Indices
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator
 from latentia.errors import IncompatibleObservationError, InputError
+from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
-from latentia.pmc.steps import ChainSteps, observations_for
+from latentia.pmc.steps import (
+    ChainSteps,
+    filter_chain,
+    needs_grid,
+    observations_for,
+    warn_if_inaccurate,
+)
 
 
-def _steps(model: PMCModel, Y: Any, whole: bool = False) -> ChainSteps:
-    return ChainSteps(model, observations_for(model, Y), whole)
+def filtered(model: PMCModel, Y: Any, gap_nodes: int | None, **options: bool) -> markov.ForwardPass:
+    """The forward pass over a user's data."""
+    run = filter_chain(model, observations_for(model, Y), gap_nodes, **options)
+    warn_if_inaccurate(run.steps)
+    return run
 
 
 @numerical_work()
 def classify(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> tuple[Any, Any, float]:
     """The most probable state of each row, P(x_n | Y) as (N, K), and the log-likelihood."""
-    steps = _steps(model, Y)
-    run = markov.ForwardPass(steps)
-    return steps.data.split(run.smooth()), steps.data.split(run.probs.T), run.log_lik
+    run = filtered(model, Y, gap_nodes)
+    states = Posterior.after(run).probs.argmax(axis=0) if run.steps.crossing else run.smooth()
+    return run.steps.data.split(states), run.steps.data.split(run.probs.T), run.log_lik
 
 
 @numerical_work()
 def viterbi(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> Any:
-    """The most probable path of states, taken as a whole."""
-    steps = _steps(model, Y)
-    return steps.data.split(markov.viterbi(steps))
+    """The most probable path of states, taken as a whole.
+
+    With copulas or pair margins, gaps make it approximate: it is the best path through the observed
+    rows, and inside a gap each row's most probable state given the two ends.
+    """
+    data = observations_for(model, Y)
+    if not needs_grid(model, data):
+        return data.split(markov.viterbi(ChainSteps(model, data)))
+    steps = filtered(model, data, gap_nodes).steps
+    path = markov.viterbi(steps)
+    probs, pairs = np.eye(model.K)[path].T, np.empty((model.K, model.K, len(path)))
+    for inside in steps.crossing.smoothed(steps.crossing.opening(probs), probs, pairs):
+        path[inside.batch.rows] = probs[:, inside.batch.rows].argmax(axis=0)
+    return data.split(path)
 
 
 @numerical_work()
@@ -42,7 +64,7 @@ def precompute_weights(model: PMCModel, Y: Any) -> tuple[Any, Any]:
 
     They are for inspection: the recursions make their own weights, in logs.
     """
-    steps = _steps(model, Y, whole=True)
+    steps = ChainSteps(model, observations_for(model, Y), whole=True)
     data, k = steps.data, model.K
     log_weights, terms = steps.log_weights(slice(0, len(data)))
     log_f = terms.log_f[:, 1:].reshape(k, -1, len(data))
@@ -62,16 +84,37 @@ def forward(
     `W` and `f_pdf` can only be `precompute_weights(model, Y)`, and are not read: rebuilding them
     is as fast, and cannot underflow.
     """
-    steps = _steps(model, Y)
-    run = markov.ForwardPass(steps)
-    return steps.data.split(run.probs.T), run.log_lik
+    run = filtered(model, Y, gap_nodes)
+    return run.steps.data.split(filter_of(run).T), run.log_lik
+
+
+def filter_of(run: markov.ForwardPass) -> Array:
+    """A pass's (K, N) filter, made right inside the gaps too. Call it before any smoothing."""
+    if not (crossing := run.steps.crossing):
+        return run.probs
+    probs = run.probs.copy()
+    for inside in crossing.filtered(crossing.opening(probs)):
+        probs[:, inside.batch.rows] = crossing.by_state(inside.masses).T
+    return probs
+
+
+def backward_of(steps: ChainSteps, filter_: Array, probs: Array) -> Array:
+    """(K, N) backward messages. Inside a gap they are what turns the filter into `probs`."""
+    messages = markov.backward_messages(steps)
+    rows = steps.data.gaps.rows
+    ratios = probs[:, rows] / (filter_[:, rows] + 1e-300)
+    messages[:, rows] = ratios / ratios.sum(axis=0)
+    return messages
 
 
 @numerical_work()
 def backward(model: PMCModel, Y: Any, W: Any = None, *, gap_nodes: int | None = None) -> Any:
     """p(later rows | x_n, y_n) as (N, K), each row scaled to sum to 1. `W` is as in `forward`."""
-    steps = _steps(model, Y, whole=True)
-    return steps.data.split(markov.backward_messages(steps).T)
+    data = observations_for(model, Y)
+    if not needs_grid(model, data):
+        return data.split(markov.backward_messages(ChainSteps(model, data, whole=True)).T)
+    run = filtered(model, data, gap_nodes)
+    return data.split(backward_of(run.steps, filter_of(run), Posterior.after(run).probs).T)
 
 
 def _is_many(messages: Any) -> bool:
@@ -126,16 +169,30 @@ def sample_posterior(
 
     `W`, `f_pdf` and `alpha_hat` are as `W` in `forward`.
     """
-    steps, rng = _steps(model, Y), generator(rng)
-    data, path = steps.data, markov.ForwardPass(steps).sample(rng)
+    run = filtered(model, Y, gap_nodes)
+    paths, values = draw(run, generator(rng), 1, return_y)
+    data = run.steps.data
     if not return_y:
-        return data.split(path)
-    completed: Array = data.y.copy()
-    holes = np.isnan(completed).reshape(len(data), -1).any(axis=1)
-    for state in np.unique(path[holes]):
-        rows = holes & (path == state)
-        completed[rows] = model.margin(state).complete(completed[rows], rng)
-    return data.split(path), data.split(completed)
+        return data.split(paths[0])
+    completed = data.y.copy()
+    completed[data.incomplete] = values[0]
+    return data.split(paths[0]), data.split(completed)
+
+
+def draw(
+    run: markov.ForwardPass, rng: np.random.Generator, count: int, values: bool = True
+) -> tuple[Indices, Array]:
+    """(count, N) paths from a filtered chain, and the values of its incomplete rows along each."""
+    model, data = run.steps.model, run.steps.data
+    paths = run.sample(rng, count)
+    if run.steps.crossing:
+        return paths, run.steps.crossing.draw(paths, rng)
+    rows = data.incomplete if values else []
+    completed, states = np.repeat(data.y[rows][None], count, axis=0), paths[:, rows]
+    for state in np.unique(states):
+        chosen = states == state
+        completed[chosen] = model.margin(state, state).complete(completed[chosen], rng)
+    return paths, completed
 
 
 def best_matching(scores: Array) -> Indices:

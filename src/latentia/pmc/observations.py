@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from latentia.errors import InputError
 
 # No fitted scale falls below this share of the data's spread.
 _SCALE_FLOOR = 1e-6
-_LARGEST = 1e150  # squares must not overflow
+LARGEST = 1e150  # squares must not overflow
 
 
-def _as_floats(values: Any) -> Array:
+def as_floats(values: Any) -> Array:
     """NaN, None, `pandas.NA` and masked entries all become NaN."""
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.nan, _as_floats(values.filled(0)))
+        return np.where(np.ma.getmaskarray(values), np.nan, as_floats(values.filled(0)))
     try:
         array = np.asarray(values)
     except ValueError:
@@ -62,6 +62,18 @@ def holds_sequences(data: Any, d: int | None) -> bool:
     return True
 
 
+class Gaps(NamedTuple):
+    """The runs of missing rows."""
+
+    rows: Indices  # all of them
+    offsets: Indices  # where each run begins in `rows`, and their number at the end
+    firsts: Indices
+    lengths: Indices
+    leading: Mask  # whether it begins its sequence
+    trailing: Mask  # whether it ends its sequence
+    closings: Indices  # the observed row after it; its own last row if it is trailing
+
+
 class Observations:
     """One or several sequences. `y` is (N,) for one channel and (N, d) for more."""
 
@@ -74,6 +86,8 @@ class Observations:
         self.missing: Any = np.isnan(y) if y.ndim == 1 else np.isnan(y).all(axis=1)
         self.n_missing = int(np.count_nonzero(self.missing))
         self.n_observed = len(y) - self.n_missing
+        # What a missingness mechanism sees, on the rows `known`, when values are hidden or filled.
+        self.mask, self.known = self.missing, len(y)
 
     @classmethod
     def of(cls, data: Any, d: int | None = None) -> Observations:
@@ -81,7 +95,7 @@ class Observations:
         if isinstance(data, Observations):
             return data
         many = holds_sequences(data, d)
-        pieces = [_as_floats(piece) for piece in (data if many else [data])]
+        pieces = [as_floats(piece) for piece in (data if many else [data])]
         pieces = [piece[:, 0] if piece.shape[1:] == (1,) else piece for piece in pieces]
         for number, piece in enumerate(pieces):
             which = f"sequence {number}" if many else "the data"
@@ -93,11 +107,11 @@ class Observations:
                 raise InputError(f"expected {d} channel(s), but {which} has {channels}")
         y = np.concatenate(pieces) if many else pieces[0]
         observations = cls(y, [len(piece) for piece in pieces], many)
-        if max(np.fmax.reduce(y, axis=None), -np.fmin.reduce(y, axis=None)) > _LARGEST:
-            place = tuple(np.argwhere(np.abs(y) > _LARGEST)[0])
+        if max(np.fmax.reduce(y, axis=None), -np.fmin.reduce(y, axis=None)) > LARGEST:
+            place = tuple(np.argwhere(np.abs(y) > LARGEST)[0])
             raise InputError(
                 f"{observations.locate(place[0])} holds {y[place]:g}; "
-                f"values must lie within ±{_LARGEST:g}, and NaN marks a missing one"
+                f"values must lie within ±{LARGEST:g}, and NaN marks a missing one"
             )
         return observations
 
@@ -113,6 +127,53 @@ class Observations:
     def split(self, rows: Any) -> Any:
         """Per-row results in the shape of the input: one array, or one for each sequence."""
         return np.split(rows, self.first_rows[1:]) if self.many else rows
+
+    def with_values(self, y: Array) -> Observations:
+        """Other values in the same rows, some perhaps hidden or filled in, under the same mask."""
+        other = Observations(y, self.lengths, self.many)
+        other.mask, other.known = self.mask, self.known
+        return other
+
+    def log_evidence(self, mechanism: Any) -> Array:
+        """(K, N) logs of the mask's probability in each state."""
+        logs = mechanism.log_evidence(self.mask, self.starts).T
+        logs[:, self.known :] = 0
+        return logs
+
+    def mask_counts(self, probs: Array) -> Array:
+        """(3, 2, K) expected rows: after an observed row, after a missing one, and first in their
+        sequence; observed or missing; by state."""
+        cases = 2 * np.where(self.starts, 2, np.roll(self.mask, 1)) + self.mask
+        return np.transpose([np.bincount(cases, weights, 6) for weights in probs]).reshape(3, 2, -1)
+
+    @cached_property
+    def filled(self) -> Array:
+        """`y` with some ordinary value in the missing rows of one channel, to be computed with."""
+        if not self.n_missing or self.d > 1:
+            return self.y
+        some = self.y[self.observed][:: 1 + self.n_observed // 100]
+        return np.where(self.missing, np.median(some) if len(some) else 1.0, self.y)
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        rows = np.flatnonzero(self.missing)
+        offsets = np.flatnonzero(self.starts[rows] | (np.diff(rows, prepend=-2) > 1))
+        firsts, offsets = rows[offsets], np.append(offsets, len(rows))
+        ends = firsts + np.diff(offsets)
+        trailing = np.append(self.starts, True)[ends]
+        return Gaps(
+            rows, offsets, firsts, ends - firsts, self.starts[firsts], trailing, ends - trailing
+        )
+
+    @cached_property
+    def incomplete(self) -> Indices:
+        """The rows with any cell missing."""
+        return np.flatnonzero(np.isnan(self.y).reshape(len(self), -1).any(axis=1))
+
+    @cached_property
+    def intact(self) -> Mask:
+        """The rows that are observed and follow an observed row of their sequence."""
+        return ~(self.starts | self.missing | np.roll(self.missing, 1))
 
     @cached_property
     def observed(self) -> Any:
@@ -159,5 +220,5 @@ class Observations:
             what = repr(names[n]) if names else f"channel {n}" if self.d > 1 else "the series"
             if np.isnan(least):
                 raise InputError(f"every value of {what} is missing")
-            if most - least < 1 / _LARGEST:
+            if most - least < 1 / LARGEST:
                 raise InputError(f"every value of {what} is {least:g}: there is nothing to fit")

@@ -97,7 +97,8 @@ def _with_state_margins(model: PMCModel, n: int, rng: np.random.Generator) -> tu
     y = np.empty((n, model.d) if model.d > 1 else n)
     if model.copulas:
         u = Unit(w := rng.random(n), 1 - w)
-        copulas = scalar_functions(model.copulas, _next_uniform, [])
+        callbacks: list[Any] = []
+        copulas = scalar_functions(model.copulas, _next_uniform, callbacks)
         _link_uniforms(copulas, model.K, states, u.p, u.q)
     for state, margin in enumerate(model.margins):
         if len(rows := np.flatnonzero(states == state)):

@@ -1,100 +1,146 @@
 """A model and its data as the step weights that the recursions consume."""
 
-from dataclasses import dataclass, field
+import logging
 from typing import Any
 
 import numpy as np
 
-from latentia._numerics import Array
-from latentia._numerics.special import log_sum_exp
-from latentia._numerics.unit import Unit
+from latentia._numerics import Array, Indices
+from latentia._validation import whole_number
 from latentia.errors import InputError
+from latentia.markov import ForwardPass
+from latentia.pmc.gaps.crossing import Crossing
+from latentia.pmc.gaps.grid import MAX_NODES, Grid, Planner
+from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations
+from latentia.pmc.terms import Terms, log_margins
 
+logger = logging.getLogger("latentia")
 
-@dataclass
-class Terms:
-    """The pieces of a block's weights. Per-row arrays begin one row before the block."""
-
-    y: Array
-    log_f: Array  # by margin
-    units: list[Unit] = field(default_factory=list)  # by margin
-    log_c: dict[tuple[int, int], Array] = field(default_factory=dict)  # by dependent pair
-    log_next: Array | None = None  # with pair margins, ln P(next state j | state i, y)
+GAP_TOLERANCE = 1e-3  # nats
+_FINEST_LEVEL = 7
 
 
 def observations_for(model: PMCModel, Y: Any) -> Observations:
     return Observations.of(Y, checked_model(model).d)
 
 
-def check_gaps(data: Observations) -> None:
-    if data.n_missing:
-        raise InputError(
-            f"{data.locate(int(data.missing.argmax()))} is missing, and chains with copulas or "
-            "pair margins cannot cross gaps; use a plain chain (copulas=None, or variant HMC-IN)"
-        )
+def needs_grid(model: PMCModel, data: Observations) -> bool:
+    """Whether a step depends on a missing value, which must then be integrated numerically."""
+    return bool(data.n_missing and (model.copulas or model.pair_margins))
 
 
 class ChainSteps:
     """ln q(j, y′ | i, y) for every step. `whole` asks for K×K weights even for a plain chain."""
 
-    def __init__(self, model: PMCModel, data: Observations, whole: bool = False) -> None:
-        if model.copulas or model.pair_margins:
-            check_gaps(data)
-        self.model, self.data = model, data
+    def __init__(
+        self,
+        model: PMCModel,
+        data: Observations,
+        whole: bool = False,
+        lattice: Lattice | None = None,
+    ) -> None:
+        self.model, self.data, self.locate = model, data, data.locate
         self.n_states, self.starts, self.initial = model.K, data.starts, model.prior.initial
-        self.locate = data.locate
         matrix = model.prior.transition
         plain = not (whole or model.copulas or model.pair_margins) and matrix.min() > 1e-100
         self.transition = matrix if plain else None
-        mechanism = model.missingness
-        self.log_evidence: Any = mechanism and mechanism.log_evidence(data.missing, data.starts).T
-
-    def log_margins(self, y: Array) -> Array:
-        """ln f for each margin and row; 0 where the row is missing."""
-        log_f = np.empty((len(self.model.margins), len(y)))
-        for row, margin in zip(log_f, self.model.margins, strict=True):
-            row[:] = margin.log_density(y)
-        if self.data.n_missing and y.ndim == 1:
-            log_f[:, np.isnan(y)] = 0
-        return log_f
+        self.log_evidence: Any = model.missingness and data.log_evidence(model.missingness)
+        self.crossing: Crossing | None = None
+        self.quad_error: float | None = None
+        self.sufficient_grid: Grid | None = None  # the coarsest that was found accurate
+        if needs_grid(model, data):
+            if lattice is None:
+                raise InputError("across gaps, a chain's steps are not K×K matrices of weights")
+            self.crossing = Crossing(lattice, data, self.log_evidence)
 
     def log_weights(self, rows: slice) -> tuple[Array, Terms]:
-        series = self.data.y
+        """With whole steps, the terms begin one row before the block."""
+        series, missing = self.data.filled, self.data.missing[rows]
         if self.transition is not None:
-            terms = Terms(series[rows], self.log_margins(series[rows]))
+            terms = Terms(series[rows], log_margins(self.model, series[rows]))
+            if self.data.n_missing:
+                terms.log_f[:, missing] = 0
             log_weights = terms.log_f[None]
         else:
             before = max(rows.start - 1, 0)
-            y = np.concatenate([series[before : before + 1], series[rows]])
-            terms = Terms(y, self.log_margins(y))
+            terms = Terms.at(
+                self.model, np.concatenate([series[before : before + 1], series[rows]])
+            )
+            if self.data.n_missing and not self.crossing:
+                terms.log_f[:, 1:][:, missing] = 0
             log_weights = self._whole_steps(terms, np.flatnonzero(self.starts[rows]))
         if self.log_evidence is not None:
             log_weights += self.log_evidence[:, rows]
+        if self.crossing:
+            self.crossing.overwrite(log_weights, rows)
         return log_weights, terms
 
-    def _whole_steps(self, terms: Terms, first_rows: Array) -> Array:
+    def _whole_steps(self, terms: Terms, first_rows: Indices) -> Array:
         model, k = self.model, self.n_states
+        arriving = terms.log_f.reshape(k, -1, len(terms.y)).transpose(1, 0, 2)
+        log_weights = np.add(terms.log_next[..., :-1], arriving[..., 1:], order="C")
+        left, right = [u[:-1] for u in terms.units], [u[1:] for u in terms.units]
+        for n, copula in enumerate(model.copulas):
+            if copula.n_params:
+                i, j = divmod(n, k)
+                u, v = left[model.margin_index(i, j)], right[model.margin_index(j, i)]
+                terms.log_c[i, j] = log_c = copula._log_pdf(u, v)
+                log_weights[i, j] += log_c
         if model.pair_margins:
-            log_f = terms.log_f.reshape(k, k, -1)
-            log_joint = np.log(model.prior.joint)[:, :, None] + log_f
-            log_state = log_sum_exp(log_joint, axis=1)
-            terms.log_next = log_joint - np.maximum(log_state, -1e300)[:, None]
-            log_weights = np.add(
-                terms.log_next[..., :-1], log_f.transpose(1, 0, 2)[..., 1:], order="C"
-            )
-            log_first = log_state[:, first_rows + 1]
+            log_weights[..., first_rows] = terms.log_first[:, first_rows + 1]
         else:
-            log_weights = np.log(model.prior.transition)[:, :, None] + terms.log_f[:, 1:]
             log_first = np.log(self.initial)[:, None] + terms.log_f[:, first_rows + 1]
-        if model.copulas:
-            terms.units = [margin.uniform(terms.y) for margin in model.margins]
-            left, right = [u[:-1] for u in terms.units], [u[1:] for u in terms.units]
-            for i, j in np.ndindex(k, k):
-                if (copula := model.copulas[i * k + j]).n_params:
-                    u, v = left[model.margin_index(i, j)], right[model.margin_index(j, i)]
-                    terms.log_c[i, j] = log_c = copula._log_pdf(u, v)
-                    log_weights[i, j] += log_c
-        log_weights[:, :, first_rows] = log_first
+            log_weights[..., first_rows] = log_first
         return log_weights
+
+
+def check_nodes(nodes: Any) -> Any:
+    return (
+        nodes if isinstance(nodes, Grid | None) else whole_number("gap_nodes", nodes, 2, MAX_NODES)
+    )
+
+
+def filter_chain(
+    model: PMCModel, data: Observations, nodes: int | Grid | None = None, **options: bool
+) -> ForwardPass:
+    """Filter the data. Across gaps, the grid is refined until two in a row agree on the likelihood.
+
+    `nodes` may instead fix the number of nodes on each line, or the grid itself. The pass's `steps`
+    have the error estimate, if one was made. `options` are those of `ForwardPass`.
+    """
+    check_nodes(nodes)
+    if not needs_grid(model, data):
+        return ForwardPass(ChainSteps(model, data), **options)
+
+    def on(grid: Grid) -> ForwardPass:
+        steps = ChainSteps(model, data, lattice=Lattice(model, grid))
+        return ForwardPass(steps, **{**options, "by_row": True})
+
+    if isinstance(nodes, Grid):
+        return on(nodes)
+    planner = Planner(model)
+    planner.cover(data)
+    coarse = on(planner.grid(0, nodes and max(2, nodes * 3 // 4)))
+    for level in range(1, 2 if nodes else _FINEST_LEVEL + 1):
+        run = on(grid := planner.grid(level, nodes))
+        changes = run.log_liks - coarse.log_liks
+        error = abs(changes.sum()) + np.sqrt(changes @ changes)
+        if error < GAP_TOLERANCE or max(line.size for line in grid.lines) == MAX_NODES:
+            break
+        coarse = run
+    crossing = run.steps.crossing
+    beyond = crossing.underflowed.all(axis=(0, 1)).any()
+    run.steps.sufficient_grid = grid if nodes else coarse.steps.crossing.lattice.grid
+    run.steps.quad_error = float(np.inf if beyond else error)
+    return run
+
+
+def warn_if_inaccurate(steps: ChainSteps) -> None:
+    if (steps.quad_error or 0) > 50 * GAP_TOLERANCE:
+        logger.warning(
+            "The integral across the gaps may be off by %.2g nats: gap_nodes is too small, or a "
+            "jump across a gap is far beyond what the model allows.",
+            steps.quad_error,
+        )

@@ -18,7 +18,8 @@ from latentia.pmc.observations import Observations
 from latentia.regimes import advice, summary
 from latentia.regimes.candidate import Candidate
 from latentia.regimes.choices import AUTO_STATES, resolve
-from latentia.regimes.result import Dataset, FitResult, Record
+from latentia.regimes.dataset import Dataset
+from latentia.regimes.result import FitResult, Record
 from latentia.regimes.search import Search
 
 

@@ -10,18 +10,18 @@ from functools import cached_property
 import numpy as np
 
 from latentia.copulas import CopulaVirt
-from latentia.errors import PMCError
+from latentia.errors import LatentiaError
 from latentia.margins import Margin
 from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.findings import DegenerateFinding, collapses, few_rows
 from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.estimation.settings import MleSettings
 from latentia.pmc.estimation.update import Update, pair_samples
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.prior import JointLaw, Transitions
+from latentia.pmc.steps import GAP_TOLERANCE, needs_grid
 from latentia.regimes.repair import repaired
-
-TOLERANCE = 1e-4  # nats
 
 
 @dataclass
@@ -104,15 +104,16 @@ def improve(
         recent = log_liks[-1] - log_liks[-5] if len(log_liks) > 6 else math.inf
         return log_liks[-1] + 8 * recent + 10 < needed
 
+    settings = MleSettings(tol=GAP_TOLERANCE) if needs_grid(model, data) else MleSettings()
     try:
-        run = climb(ascend(model, data, TOLERANCE, restrain=True), max_iter, give_up=hopeless)
+        run = climb(ascend(model, data, settings, restrain=True), max_iter, give_up=hopeless)
         model, posterior = run.models[-1], Posterior.under(run.models[-1], data)
         found = collapses(model, posterior)
         if held := (repaired(model, posterior) if found else None):
             thin = few_rows(posterior) & spare
             model, posterior = held, Posterior.under(held, data)
             found = [f for f in collapses(model, posterior) if f.j is not None or not thin[f.i]]
-    except PMCError:
+    except LatentiaError:
         return None
     ending = run.converged, run.reason
     return Candidate(model, posterior.log_lik, data.n_observed, *ending, found, bool(held))

@@ -106,10 +106,9 @@ def resolve(
     _check_channels(data, names)
     wanted = [] if copulas is None or copulas == "none" else _names("copulas", copulas)
     automatic, notes = wanted == ["auto"], []
-    if automatic and (data.n_missing or data.d > 1):
-        why = "the data have several channels" if data.d > 1 else "some rows are missing"
-        wanted, notes = [], [f"Only plain chains were tried, without copulas, because {why}."]
-    elif automatic and len(data) < 10:
+    if automatic and data.d > 1:
+        wanted, notes = [], ["Only plain chains were tried, because copulas take one channel."]
+    elif automatic and data.n_observed < 10:
         wanted, notes = [], ["Only plain chains were tried, because there are so few rows."]
     elif automatic:
         wanted = list(AUTO_COPULAS)

@@ -26,9 +26,23 @@ def _standardised(data: Observations) -> Array:
     return x
 
 
-def excerpt(data: Observations, k: int) -> Observations:
+def _of_rows(data: Observations, rows: Indices) -> Observations:
+    """A new sequence begins wherever rows were left out."""
+    cuts = np.flatnonzero(data.starts[rows] | (np.diff(rows, prepend=-2) > 1))
+    part = Observations(data.y[rows], np.diff(cuts, append=len(rows)), many=True)
+    part.floor, part.sd = data.floor, data.sd
+    return part
+
+
+def cut_at_gaps(data: Observations) -> Observations:
+    """The observed stretches as sequences, unless they have too few steps to show dependence."""
+    enough = np.count_nonzero(data.intact) > max(0.3 * data.n_observed, 10)
+    return _of_rows(data, data.observed) if data.n_missing and enough else data
+
+
+def excerpt(data: Observations, k: int, short: bool = False) -> Observations:
     """Evenly spaced pieces of long data, and the pieces that hold its extremes."""
-    wanted = max(SAMPLE_ROWS, 50 * k * data.d) // _PIECE
+    wanted = max(SAMPLE_ROWS // (8 if short else 1), 50 * k * data.d) // _PIECE
     if data.n_observed <= 1.5 * wanted * _PIECE:
         return data
     pieces = np.arange(len(data))[data.observed] // _PIECE
@@ -38,11 +52,7 @@ def excerpt(data: Observations, k: int) -> Observations:
     rows = (
         np.unique(np.concatenate([evenly, *extremes]))[:, None] * _PIECE + range(_PIECE)
     ).ravel()
-    rows = rows[rows < len(data)]
-    cuts = np.flatnonzero(data.starts[rows] | (np.diff(rows, prepend=-2) > 1))
-    sample = Observations(data.y[rows], np.diff(cuts, append=len(rows)), many=True)
-    sample.floor, sample.sd = data.floor, data.sd
-    return sample
+    return _of_rows(data, rows[rows < len(data)])
 
 
 def _smoothed(values: Array, window: int) -> Array:

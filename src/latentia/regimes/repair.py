@@ -44,7 +44,7 @@ def repaired(model: PMCModel, posterior: Posterior) -> PMCModel | None:
             margins[i] = MultivariateNormal(mean, cov)
     sound = [law for law, rare in zip(margins, thin, strict=True) if not rare]
     donor = min(sound, key=lambda law: np.log(law.spread).sum())
-    for i in np.flatnonzero(thin):
+    for i in np.flatnonzero(thin).tolist():
         if model.d > 1 or margins[i].spread < donor.spread:
             margins[i] = _moved(donor, margins[i])
     touched = (thin[:, None] | thin).ravel()

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +14,9 @@ from latentia import pmc
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia.errors import InputError
-from latentia.pmc.observations import Observations
+from latentia.pmc.tables import Labels
 from latentia.regimes import summary
+from latentia.regimes.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,59 +42,11 @@ class Record(BaseModel):
     candidates: list[dict[str, Any]] = []
 
 
-@dataclass
-class Dataset:
-    """Observations with the labels that pandas gave them."""
-
-    observations: Observations
-    columns: list[str] | None
-    indexes: list[Any]  # by sequence; None where it had no index
-
-    @classmethod
-    def of(cls, data: Any, d: int | None = None) -> Dataset:
-        pandas = sys.modules.get("pandas")
-        kinds = (pandas.Series, pandas.DataFrame) if pandas else ()
-        pieces = data if isinstance(data, list | tuple) else [data]
-        labelled = pieces and isinstance(pieces[0], kinds)
-        headers = (
-            [_header(piece) for piece in pieces if isinstance(piece, kinds)] if labelled else []
-        )
-        if len({tuple(header) for header in headers if header and len(header) > 1}) > 1:
-            raise InputError("the sequences do not all have the same columns, in the same order")
-        observations = Observations.of(data, d)
-        observations.y = (
-            observations.y.copy()
-        )  # results are lazy, and the caller may reuse its array
-        pieces = pieces if observations.many else [data]
-        indexes = [piece.index if isinstance(piece, kinds) else None for piece in pieces]
-        return cls(observations, headers[0] if headers else None, indexes)
-
-    def labelled(self, rows: Any, name: str) -> Any:
-        """Per-row values in the form of the input: on its index, and split into its sequences."""
-        pieces = self.observations.split(rows) if self.observations.many else [rows]
-        pandas: Any = sys.modules.get("pandas")
-        for n, (piece, index) in enumerate(zip(pieces, self.indexes, strict=True)):
-            if index is not None and piece.ndim == 1:
-                pieces[n] = pandas.Series(piece, index, name=name)
-            elif index is not None:
-                pieces[n] = pandas.DataFrame(piece, index).rename_axis(columns=name)
-        return pieces if self.observations.many else pieces[0]
-
-
-def _header(piece: Any) -> list[str] | None:
-    if piece.ndim == 1:
-        return None if piece.name is None else [str(piece.name)]
-    for name, dtype in piece.dtypes.items():
-        if dtype.kind in "mM" or str(dtype) in ("str", "string"):
-            raise InputError(f"the column {name!r} is not numeric; leave it out or index by it")
-    return [str(name) for name in piece.columns]
-
-
 class FitResult:
     """A fitted chain, with what it says about each row.
 
-    States are numbered by the mean of their rows (in the first channel). Per-row results have the form
-    of the input: pandas objects on the same index, and a list for a list of sequences.
+    States are numbered by the mean of their rows (in the first channel). Per-row results have the
+    form of the input: pandas objects on the same index, and a list for a list of sequences.
     """
 
     def __init__(self, model: pmc.PMCModel, record: Record, dataset: Dataset | None) -> None:
@@ -159,6 +110,48 @@ class FitResult:
     def summary(self) -> str:
         """What was found, in the data's own units and column names."""
         return summary.render(self.to_dict())
+
+    def _labels(self, index: Any) -> Labels:
+        return Labels(index, self.columns)
+
+    def impute(self, **options: Any) -> pmc.Imputation:
+        """The law of each missing value given all the rest. The options are `pmc.impute`'s."""
+        laws = pmc.impute(self.model, self.dataset.observations, **options)
+        laws.labels, laws.Y_mean = (
+            self._labels(self.dataset.index),
+            self.dataset.like_input(laws.Y_mean),
+        )
+        return laws
+
+    def forecast(self, h: int, **options: Any) -> pmc.Forecast:
+        """The laws of the next h rows, of the last sequence. The options are `pmc.forecast`'s."""
+        laws = pmc.forecast(self.model, self.dataset.observations, h, **options)
+        if (index := self.dataset.indexes[-1]) is not None:
+            from latentia.io import future_index  # pandas is loaded already
+
+            index = future_index(index, h)
+        laws.labels = self._labels(index)
+        return laws
+
+    def outliers(
+        self, alpha: float = 0.01, *, correction: str | None = "bh", refit: bool = True
+    ) -> pmc.OutlierFlags:
+        """The rows that are too surprising, at a false discovery rate of `alpha`.
+
+        Spikes often own a state of the likeliest fit, which then finds them ordinary. So the search
+        is run again without them, unless `refit` is false; the result's `model` is the one used.
+        """
+        from latentia.regimes.outliers import find_outliers  # it fits, and so imports this module
+
+        if refit and self.options:
+            return find_outliers(self.dataset, alpha, correction, **self.options)
+        if refit:
+            return find_outliers(self.dataset, alpha, correction, model=self.model)
+        flags = pmc.flag_outliers(
+            self.model, self.dataset.observations, alpha=alpha, correction=correction
+        )
+        flags.labels = self._labels(self.dataset.index)
+        return flags
 
     def plot(self) -> Figure:
         """The series coloured by state, above the states' probabilities."""

@@ -23,10 +23,9 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import pair_samples
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.steps import check_gaps
 from latentia.regimes.candidate import Candidate, closest, improve, model_for
 from latentia.regimes.choices import Choices
-from latentia.regimes.guesses import Guesses, excerpt
+from latentia.regimes.guesses import Guesses, cut_at_gaps, excerpt
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
@@ -55,19 +54,22 @@ class Search:
         n_jobs: int | None,
         report: Callable[[str], object],
     ) -> None:
-        self.data, self.choices, self.report = data, choices, report
+        # Crossing gaps is dear, and tells little: the search ends a sequence at each one instead.
+        dependent = choices.copulas or choices.pair_margins
+        self.whole, self.data = data, cut_at_gaps(data) if dependent else data
+        self.choices, self.report = choices, report
         self.max_iter, self.n_jobs = max_iter, n_jobs
-        self.sample = excerpt(data, max(choices.states))
+        self.sample = excerpt(
+            self.data, max(choices.states), bool(dependent and self.data.n_missing)
+        )
         self.guesses = Guesses(self.sample, seed)
         self._independence = next((f() for f in choices.copulas if not f.n_params), None)
         self._failure = ""
         self._improve = partial(improve, spare=len(choices.states) > 1)
-        self.tried: list[Candidate] = []  # on all the data
+        self.tried: list[Candidate] = []  # on `data`
 
     def run(self) -> list[Candidate]:
         """Every model that was fitted, best first."""
-        if self.choices.copulas or self.choices.pair_margins:
-            check_gaps(self.data)
         tracks: list[Track] = [*([None] * self.choices.plain), *self.choices.copulas[:1]]
         history: dict[Track, list[Candidate]] = {track: [] for track in tracks}
         for k in self.choices.states:
@@ -80,12 +82,30 @@ class Search:
                 tracks = [track for track in tracks if self._promising(history[track], k)]
         if not self.tried:
             raise InputError(f"no model of the families asked for suits these data{self._failure}")
+        if self.data is not self.whole:
+            self.report("across the gaps")
+            self.data, self.tried = self.whole, self._across_gaps(_ranked(self.tried))
         if not (best := _ranked(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
             self.report("finishing the best model")
             self.tried[self.tried.index(best)] = (
                 self._improve(best.model, self.data, self.max_iter) or best
             )
         return _ranked(self.tried)
+
+    def _across_gaps(self, ranked: list[Candidate]) -> list[Candidate]:
+        """The leaders scored on the data with their gaps, and the first two fitted to them."""
+        leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 50]
+        leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
+        scored = _ranked(self._improve(c.model, self.whole, 0) for c in leaders)
+        for n, candidate in enumerate(scored[:2]):
+            rival = _sound_score(scored)
+            if candidate.score > rival - 3:
+                scored[n] = (
+                    self._improve(candidate.model, self.whole, self.max_iter, rival) or candidate
+                )
+        if not scored:
+            raise InputError("the dependence is too close to perfect to cross these gaps")
+        return scored
 
     def _promising(self, past: list[Candidate], k: int) -> bool:
         """Whether a track may still win with one more state."""
@@ -106,7 +126,8 @@ class Search:
         return _ranked(parallel_map(task, models, self.n_jobs))
 
     def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
-        fresh, inherited = list(self.guesses.fresh(k)), []
+        fresh = list(self.guesses.fresh(k))
+        inherited: list[Array] = []
         for seed in seeds:
             same_track = bool(seed.model.copulas) == bool(track)
             if k > 1 and seed.model.K == k - same_track:

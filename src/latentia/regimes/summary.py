@@ -60,12 +60,12 @@ def headline(fit: dict[str, Any]) -> str:
     return f"{k} state{'s' * (k > 1)} in {', '.join(fit['columns'])}, with {margins} and {copulas}."
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  " + "  ".join(map(str.rjust, row, widths)) for row in rows)
 
 
-def _number(value: float, scale: float) -> str:
+def number(value: float, scale: float) -> str:
     """With the digits that matter beside `scale`."""
     if not math.isfinite(value):
         return "?"
@@ -86,9 +86,7 @@ def _states(fit: dict[str, Any]) -> str:
         sds = np.array([other["sd"] for other in fit["states"]])
         scales = np.nan_to_num(np.sort(sds, axis=0)[len(sds) // 2])
         for mean, sd, scale in zip(state["mean"], state["sd"], scales, strict=True):
-            cells = [
-                _number(value, min(scale, max(sd, scale / 100)) or 1.0) for value in (mean, sd)
-            ]
+            cells = [number(value, min(scale, max(sd, scale / 100)) or 1.0) for value in (mean, sd)]
             row += [" ± ".join(cells)] if several else cells
         if not several:
             values = (f"{key}={value:.4g}" for key, value in state["params"].items())
@@ -96,7 +94,7 @@ def _states(fit: dict[str, Any]) -> str:
         if "tau" in state:
             row.append(f"{state['copula']} τ={state['tau']:.3f}")
         rows.append(row)
-    return _table(rows)
+    return table(rows)
 
 
 def _contrast(fit: dict[str, Any]) -> str:
@@ -122,7 +120,7 @@ def render(fit: dict[str, Any]) -> str:
     if (k := fit["n_states"]) > 1:
         rows = [["", *(f"to {j}" for j in range(k))]]
         rows += [[f"from {i}", *(f"{p:.3f}" for p in r)] for i, r in enumerate(fit["transitions"])]
-        parts += [_table(rows), wrapped(_contrast(fit))]
+        parts += [table(rows), wrapped(_contrast(fit))]
     if fit["n_obs"]:
         size = f"{fit['n_obs']:,} rows observed, {fit['n_missing']:,} missing"
         size += f", in {fit['n_sequences']:,} sequences" * (fit["n_sequences"] > 1)

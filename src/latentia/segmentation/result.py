@@ -13,7 +13,7 @@ from latentia._files import PathLike, check_outputs
 from latentia._numerics import Array, Indices, Mask
 from latentia.images import save_segmentation
 from latentia.pmc import PMCModel
-from latentia.regimes.summary import Text, _number, _table
+from latentia.regimes.summary import Text, number, table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,11 +60,11 @@ class Segmentation:
         scales = np.maximum(self.sds.max(axis=0), np.ptp(self.means, axis=0) / 10)
         for i, share in enumerate(self.shares):
             moments = zip(self.means[i], self.sds[i], scales, strict=True)
-            cells = [" ± ".join(_number(x, scale or 1.0) for x in pair) for *pair, scale in moments]
+            cells = [" ± ".join(number(x, scale or 1.0) for x in pair) for *pair, scale in moments]
             rows.append([str(i), f"{share:.1%}", *cells])
         holes = f", of which {self.missing.sum():,} are missing" * bool(self.missing.any())
         doubtful = np.mean(self.probs.max(axis=2)[~self.missing] < 0.9)
-        parts = [f"{self._headline()}{holes}.", _table(rows)]
+        parts = [f"{self._headline()}{holes}.", table(rows)]
         parts.append(f"{doubtful:.1%} of the pixels have no state with a probability of 0.9.")
         parts += ["\n".join(f"- {finding}" for finding in self.findings)] * bool(self.findings)
         return Text("\n\n".join(parts))

@@ -27,13 +27,16 @@ def _copula(copulas: Sequence[CopulaVirt]) -> CopulaVirt:
     return copulas[-1].with_free(np.mean([copula.free for copula in copulas], axis=0))
 
 
-def average(models: Sequence[PMCModel], fit_margins: bool) -> PMCModel:
+def average(models: Sequence[PMCModel], fit_margins: bool, fit_mechanism: bool) -> PMCModel:
     """Each part is averaged over the iterates that give it its most frequent family."""
     last = models[-1]
     if len(models) == 1:
         return last
     margins = zip(*(model.margins for model in models), strict=True)
     copulas = zip(*(model.copulas for model in models), strict=True)
+    if fit_mechanism and last.missingness:
+        logits = np.mean([model.missingness.free for model in models if model.missingness], axis=0)
+        last = last.replace(missingness=last.missingness.with_free(logits))
     return last.replace(
         prior=type(last.prior)(np.mean([model.prior.matrix for model in models], axis=0)),
         margins=tuple(map(_margin, margins)) if fit_margins else last.margins,

@@ -15,6 +15,7 @@ from latentia.pmc.estimation.trace import IceTrace
 from latentia.pmc.estimation.update import Update
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.steps import GAP_TOLERANCE, filter_chain, needs_grid
 
 # With more parameters than this, BFGS's matrix costs more than the EM steps that it saves.
 _MANY_PARAMETERS = 300
@@ -24,47 +25,58 @@ _LAP = 100
 Iterates = Generator[tuple[PMCModel, float], None, bool]
 
 
-def ice_steps(model: PMCModel, data: Observations, update: Update, least_gain: float) -> Iterates:
+def ice_steps(
+    model: PMCModel, data: Observations, update: Update, least_gain: float, nodes: int | None
+) -> Iterates:
     """The model, then ICE's iterates for as long as each gains enough."""
-    posterior = Posterior.under(model, data)
+    run = filter_chain(model, data, nodes)
     while True:
-        yield model, posterior.log_lik
-        model, before = update(model, posterior), posterior.log_lik
+        yield model, run.log_lik
+        model, before = update(model, Posterior.after(run)), run.log_lik
         try:
-            posterior = Posterior.under(model, data)
+            run = filter_chain(model, data, nodes)
         except IncompatibleObservationError:
             return False
-        if not posterior.log_lik > before + least_gain:
+        if not run.log_lik > before + least_gain:
             return True
 
 
 def ascend(
-    model: PMCModel,
-    data: Observations,
-    tol: float,
-    fit_margins: bool = True,
-    restrain: bool = False,
+    model: PMCModel, data: Observations, settings: MleSettings, restrain: bool = False
 ) -> Iterates:
     """The model, then ever likelier ones. Returns whether they reached a maximum.
 
-    ICE comes first, since it makes long strides from a poor start.
+    ICE comes first, since it makes long strides from a poor start. A grid across gaps is frozen
+    for one lap of BFGS, and the maximum stands only if a new grid confirms its value.
     """
+    tol, nodes, gridded = settings.tol, settings.gap_nodes, needs_grid(model, data)
     is_em = model.variant.has_markov_prior and not model.copulas
     only_em = is_em and model.n_params > _MANY_PARAMETERS
     least_gain = tol if only_em else max(1.0, 2e-3 * data.n_observed)
-    for model, log_lik in ice_steps(model, data, Update(fit_margins), least_gain):  # noqa: B020
+    update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism)
+    for model, log_lik in ice_steps(model, data, update, least_gain, nodes):  # noqa: B020
         yield model, log_lik
-    while not only_em:
-        likelihood = Likelihood(model, data, fit_margins)
+        if gridded and restrain:  # the search has done ICE's part already, on the data cut at gaps
+            break
+    finished, converged, regrids = only_em, True, 0
+    while gridded or not finished:
+        run = filter_chain(model, data, nodes) if gridded else None
+        if run and finished:
+            regrids += 1
+            if (confirmed := abs(run.log_lik - log_lik) < 2 * GAP_TOLERANCE) or regrids > 3:
+                return converged and (confirmed or bool(nodes))
+        grid = run.steps.sufficient_grid if run else None
+        likelihood = Likelihood(model, data, settings.fit_margins, settings.fit_mechanism, grid)
         if restrain:
             likelihood.restrain_switches()
         ascent = QuasiNewton(likelihood, likelihood.packing.start, likelihood.box, tol)
         for _ in range(_LAP):
             if not ascent.step():
-                return ascent.converged
-            model = likelihood.model_at(ascent.x)
-            yield model, ascent.value
-    return True
+                break
+            model, log_lik = likelihood.model_at(ascent.x), ascent.value
+            yield model, log_lik
+        finished, converged = ascent.finished, ascent.converged
+    return converged
 
 
 class Climb(NamedTuple):
@@ -97,7 +109,7 @@ def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = 
 
 def _run(start: Start) -> tuple[PMCModel, IceTrace]:
     settings = start.settings
-    iterates = ascend(start.model, start.data, settings.tol, settings.fit_margins)
+    iterates = ascend(start.model, start.data, settings)
     models, log_liks, converged, reason = climb(iterates, settings.max_iter, start.report)
     ending = {"converged": converged, "reason": reason, "returned_iter": len(models) - 1}
     return models[-1], IceTrace.of(models, log_liks, run_tag=start.tag, **ending)
@@ -113,7 +125,7 @@ def mle(
 
     Families stay as they are, and so do transitions of probability 0 and margin parameters that
     the model leaves out. `mle_cfg` takes `max_iter`, `tol` (in nats), `fit_margins`, and ICE's
-    keys for k-means and jittered starts.
+    keys for missingness, `gap_nodes`, k-means and jittered starts.
     """
     return estimate(
         _run, model, Y, validated(MleSettings, mle_cfg or {}, "MLE settings"), progress_cb

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from latentia._numerics import Array
 from latentia._validation import validated
 from latentia.copulas import family_named
-from latentia.markov import ForwardPass
 from latentia.pmc.estimation.average import average
 from latentia.pmc.estimation.multistart import Progress, Start, estimate
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import IceSettings, SemSettings
 from latentia.pmc.estimation.trace import IceTrace, SemTrace
 from latentia.pmc.estimation.update import Update
+from latentia.pmc.inference import draw
 from latentia.pmc.model import PMCModel
-from latentia.pmc.steps import ChainSteps
+from latentia.pmc.observations import Observations
+from latentia.pmc.steps import filter_chain
 
 
 def _stopping_reason(log_liks: list[float], settings: IceSettings, n_values: int) -> str:
@@ -28,32 +30,50 @@ def _stopping_reason(log_liks: list[float], settings: IceSettings, n_values: int
     return ""
 
 
+def _completed(data: Observations, values: Array) -> Observations:
+    """One copy of the data for each draw of its incomplete rows, end to end."""
+    if not values.size:
+        return data
+    copies = np.repeat(data.y[None], len(values), axis=0)
+    copies[:, data.incomplete] = values
+    completed = Observations(np.concatenate(copies), np.tile(data.lengths, len(values)), data.many)
+    completed.mask, completed.floor = np.tile(data.mask, len(values)), data.floor
+    return completed
+
+
 def _iterate(start: Start) -> tuple[PMCModel, Any]:
     data, settings, model = start.data, start.settings, start.model
     stochastic = isinstance(settings, SemSettings)
-    if settings.missingness == "ignorable":
-        model = model.with_missingness(None)
     families = [family_named(name) for name in settings.candidates]
     empirical = settings.copula_margins == "empirical"
     criteria = (settings.selection_criterion, empirical, settings.margin_selection_rule)
-    update = Update(settings.fit_margins, families, *criteria)
+    update = Update(settings.fit_margins, families, *criteria, settings.fit_mechanism)
     rng = np.random.default_rng(settings.sem_seed + start.number)
+    imputer = np.random.default_rng(settings.missing_seed + start.number)
     models, log_liks, paths, reason = [], [], [], ""
     for iteration in range(settings.max_iter + settings.return_best_iterate):
+        run = filter_chain(model, data, settings.gap_nodes)
         if stochastic:
-            run = ForwardPass(ChainSteps(model, data))
-            paths.append(run.sample(rng).astype(np.int16))
-            posterior = Posterior.of_path(paths[-1], model.K, data)
+            drawn, values = draw(run, rng, 1, values=False)
+            paths.append(drawn[0].astype(np.int16))
+            posterior = Posterior.of_path(drawn[0], model.K, _completed(data, values))
         else:
-            posterior = Posterior.under(model, data)
+            posterior = Posterior.after(run)
         models.append(model)
-        log_liks.append(run.log_lik if stochastic else posterior.log_lik)
+        log_liks.append(run.log_lik)
         if iteration == settings.max_iter:  # evaluated only to see whether it is the best
             break
         start.report(iteration, log_liks[-1])
         if not stochastic and (reason := _stopping_reason(log_liks, settings, data.n_observed)):
             break
-        model = update(model, posterior)
+        imputed = None
+        if settings.missing_strategy == "impute" and len(data.incomplete) and not stochastic:
+            again = filter_chain(
+                model, data, run.steps.crossing and run.steps.crossing.lattice.grid
+            )
+            completed = _completed(data, draw(again, imputer, settings.missing_draws)[1])
+            imputed = Posterior.under(model, completed).scaled(1 / settings.missing_draws)
+        model = update(model, posterior, imputed)
     fields = {
         "run_tag": start.tag,
         "candidates": list(settings.candidates),
@@ -68,7 +88,9 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
         model, trace.returned_iter = models[trace.best_iter], trace.best_iter
     elif stochastic:
         burn_in = settings.max_iter // 2 if settings.burn_in is None else settings.burn_in
-        model = average([*models[1:], model][burn_in:], settings.fit_margins)
+        model = average(
+            [*models[1:], model][burn_in:], settings.fit_margins, settings.fit_mechanism
+        )
     if empirical:  # standard errors depend on how the copulas were fitted
         name = "sem" if stochastic else "ice"
         model = model.with_table(name, {**model.table(name), "copula_margins": "empirical"})

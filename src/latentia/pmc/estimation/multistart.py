@@ -42,7 +42,7 @@ def _attempt(run: Callable[[Start], tuple[PMCModel, Trace]], start: Start) -> An
     """A run with its rank: sound fits before collapsed ones, then by likelihood."""
     try:
         model, trace = run(start)
-        posterior = Posterior.under(model, start.data)
+        posterior = Posterior.under(model, start.data, start.settings.gap_nodes)
     except PMCError as error:
         return error
     return (not collapses(model, posterior), posterior.log_lik), model, trace
@@ -88,7 +88,7 @@ def estimate(
         trace.multistart_runs = [other for *_, other in runs if other is not trace]
     trace.degenerate = degenerate_states(fitted, data) + twins(fitted)
     if not settings.fit_margins:
-        trace.degenerate += misfits(fitted, Posterior.under(fitted, data))
+        trace.degenerate += misfits(fitted, Posterior.under(fitted, data, settings.gap_nodes))
     if trace.degenerate:
         logger.warning("Degenerate fit: %s.", "; ".join(map(str, trace.degenerate)))
     return fitted, trace

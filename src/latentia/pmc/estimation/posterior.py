@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from latentia._numerics import Array, Indices
 from latentia.markov import ForwardPass
+from latentia.pmc.gaps.crossing import Inside
+from latentia.pmc.gaps.grid import Grid
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.steps import ChainSteps
+from latentia.pmc.steps import filter_chain
 
 
 @dataclass
@@ -22,13 +26,31 @@ class Posterior:
     log_lik: float = np.nan
 
     @classmethod
-    def under(cls, model: PMCModel, data: Observations) -> Posterior:
-        run, counts = ForwardPass(ChainSteps(model, data)), np.zeros((model.K, model.K))
-        dependent = bool(model.copulas or model.pair_margins)
-        pairs = np.empty((model.K, model.K, len(data))) if dependent else None
+    def under(
+        cls, model: PMCModel, data: Observations, nodes: int | Grid | None = None
+    ) -> Posterior:
+        return cls.after(filter_chain(model, data, nodes))
+
+    @classmethod
+    def after(
+        cls,
+        run: ForwardPass,
+        visit: Callable[[Inside], object] | None = None,
+        keep_pairs: bool = False,
+    ) -> Posterior:
+        """Smooth a filtered chain. `visit` sees the laws inside its gaps, a batch at a time."""
+        model, data, crossing = run.steps.model, run.steps.data, run.steps.crossing
+        opening, counts = crossing and crossing.opening(run.probs), np.zeros((model.K, model.K))
+        dependent = bool(model.copulas or model.pair_margins or keep_pairs)
+        pairs: Any = np.empty((model.K, model.K, len(data))) if dependent else None
         for block in run.smoothed_blocks(counts):
-            if pairs is not None:
+            if dependent:
                 pairs[..., block.rows] = block.weights
+        if crossing:
+            for inside in crossing.smoothed(opening, run.probs, pairs):
+                if visit:
+                    visit(inside)
+            counts = pairs.sum(axis=2)
         return cls(data, run.probs, counts, pairs, run.log_lik)
 
     @classmethod
@@ -40,6 +62,11 @@ class Posterior:
     def of_weights(cls, probs: Array, data: Observations) -> Posterior:
         """Rows whose states are independent, with these probabilities."""
         return cls(data, probs, (probs[:, :-1] * ~data.starts[1:]) @ probs[:, 1:].T)
+
+    def scaled(self, share: float) -> Posterior:
+        """For data that hold each row several times."""
+        pairs = None if self.pairs is None else share * self.pairs
+        return Posterior(self.data, share * self.probs, share * self.counts, pairs)
 
     @property
     def first(self) -> Array:

@@ -20,6 +20,11 @@ class Multistart(BaseModel):
     multistart_jitter: float = Field(0.10, ge=0, le=10)
     multistart_workers: int = Field(1, ge=1, le=1024)
     gap_nodes: int | None = Field(None, ge=2)
+    missingness: Literal["model", "ignorable", "state", "state-markov"] = "model"
+
+    @property
+    def fit_mechanism(self) -> bool:
+        return self.missingness.startswith("state")
 
 
 class IceSettings(Multistart):
@@ -34,10 +39,9 @@ class IceSettings(Multistart):
     copula_margins: Literal["parametric", "empirical"] = "parametric"
     multistart_families: Literal["none", "random", "sweep"] = "none"
     return_best_iterate: bool = False
-    missing_strategy: Literal["available"] = "available"
-    missing_draws: int = Field(5, ge=1)
+    missing_strategy: Literal["available", "impute"] = "available"
+    missing_draws: int = Field(5, ge=1, le=1000)
     missing_seed: int = Field(0, ge=0)
-    missingness: Literal["model", "ignorable"] = "model"
     sem_seed: int = Field(0, ge=0)
     burn_in: int | None = Field(None, ge=0)
 

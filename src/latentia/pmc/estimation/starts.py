@@ -16,9 +16,10 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import IceSettings, Multistart
 from latentia.pmc.estimation.update import Update
 from latentia.pmc.inference import best_matching
+from latentia.pmc.missingness import MECHANISMS
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.steps import ChainSteps
+from latentia.pmc.terms import log_margins
 
 logger = logging.getLogger("latentia")
 _LONGEST_SWEEP = 256
@@ -47,7 +48,7 @@ def kmeans_start(model: PMCModel, data: Observations, seed: int, fit_margins: bo
     """Each cluster takes the number of the declared state that explains it best."""
     k, y = model.K, data.y[data.observed]
     members = kmeans_labels(y, k, np.random.default_rng(seed)) == np.arange(k)[:, None]
-    log_f = ChainSteps(model, data).log_margins(y)
+    log_f = log_margins(model, y)
     if model.pair_margins:
         log_f = log_sum_exp(np.log(model.prior.transition)[..., None] + log_f.reshape(k, k, -1), 1)
     probs = np.full((k, len(data)), 1 / k)
@@ -109,10 +110,23 @@ def _sweep(
     return starts
 
 
+def _with_mechanism(model: PMCModel, data: Observations, wanted: str) -> PMCModel:
+    """An estimated mechanism starts from the model's own, or else from no dependence on the state."""
+    if wanted in ("model", model.missingness and model.missingness.mechanism) and data.n_missing:
+        return model
+    if wanted in MECHANISMS and data.n_missing:
+        counts = data.mask_counts(np.full((model.K, len(data)), 1 / model.K))
+        return model.with_missingness(MECHANISMS[wanted].common(counts))
+    if wanted in MECHANISMS:
+        logger.warning("No row is missing, so no missingness mechanism can be estimated.")
+    return model if wanted == "model" else model.with_missingness(None)
+
+
 def starting_models(
     model: PMCModel, data: Observations, settings: Multistart
 ) -> list[tuple[str, PMCModel]]:
     """Each start with its tag."""
+    model = _with_mechanism(model, data, settings.missingness)
     if settings.init == "kmeans":
         model = kmeans_start(model, data, settings.kmeans_seed, settings.fit_margins)
     starts = [("unperturbed" if settings.n_starts > 1 else "", model)]

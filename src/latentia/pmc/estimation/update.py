@@ -25,8 +25,8 @@ _NEGLIGIBLE = 1e-4
 
 
 def _weighted_ranks(posterior: Posterior, **key: int) -> Unit:
-    weights = posterior.margin_weights(**key)
-    p = cumulative_weight(posterior.data.y, weights) / (weights.sum() + 1)
+    weights = posterior.margin_weights(**key) * ~posterior.data.missing
+    p = cumulative_weight(posterior.data.filled, weights) / (weights.sum() + 1)
     return Unit(np.maximum(p, EPS), 1 - p)
 
 
@@ -37,12 +37,12 @@ def pair_samples(
     if empirical:
         units = [_weighted_ranks(posterior, **key) for key in model.margin_keys]
     else:
-        units = [margin.uniform(posterior.data.y) for margin in model.margins]
-    samples = []
+        units = [margin.uniform(posterior.data.filled) for margin in model.margins]
+    samples, intact = [], posterior.data.intact[1:]
     for i, j in np.ndindex(model.K, model.K):
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
         negligible = _NEGLIGIBLE * float(posterior.counts[i, j]) / len(posterior.data)
-        samples.append(PairSample(u, v, posterior.pair(i, j), negligible))
+        samples.append(PairSample(u, v, posterior.pair(i, j) * intact, negligible))
     return samples
 
 
@@ -55,15 +55,22 @@ class Update:
     criterion: str = "mle"
     empirical: bool = False
     margin_rule: str | None = None  # None leaves each margin in its family
+    fit_mechanism: bool = False
     # Every candidate's latest fit, by pair or margin, from which its next search starts.
     _earlier_fits: dict[int, dict[str, CopulaVirt]] = field(default_factory=dict)
     _earlier_laws: dict[int, dict[str, Any]] = field(default_factory=dict)
 
-    def __call__(self, model: PMCModel, posterior: Posterior) -> PMCModel:
+    def __call__(
+        self, model: PMCModel, posterior: Posterior, imputed: Posterior | None = None
+    ) -> PMCModel:
+        """Margins and copulas are fitted to the observed values, or to `imputed` copies of all."""
+        if self.fit_mechanism and model.missingness:
+            counts = posterior.data.mask_counts(posterior.probs)
+            model = model.replace(missingness=model.missingness.fitted(counts))
         return model.replace(
             prior=model.prior.fitted(posterior.counts, posterior.first),
-            margins=self.margins(model, posterior),
-            copulas=self.copulas(model, posterior),
+            margins=self.margins(model, imputed or posterior),
+            copulas=self.copulas(model, imputed or posterior),
         )
 
     def margins(self, model: PMCModel, posterior: Posterior) -> tuple[Margin, ...]:
@@ -90,7 +97,8 @@ class Update:
             return ()
         fitted = list(model.copulas)
         for pair, sample in enumerate(pair_samples(model, posterior, self.empirical)):
-            if sample.size > _EMPTY:
+            # Where gaps leave a pair hardly any whole step, those few must not decide its copula.
+            if sample.size > max(_EMPTY, min(0.02 * posterior.counts.flat[pair], 3)):
                 current = fitted[pair]
                 starts = self._earlier_fits.get(pair, {current.name: current})
                 choice = choose(self.families or [type(current)], sample, self.criterion, starts)

@@ -1,0 +1,168 @@
+"""All the gaps of some data under one lattice: collapsed into steps, then opened again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia.pmc.gaps import kernels
+from latentia.pmc.gaps.lattice import Lattice
+from latentia.pmc.observations import Observations
+from latentia.pmc.terms import Terms
+
+# Gaps are taken in batches of about this many numbers, and this many are kept for the way back.
+_BATCH = 2**17
+_KEPT = 2**24
+# A jump that underflows on every node is given this weight, and the fact is reported.
+_LEAST = 1e-300
+
+
+@dataclass
+class Batch:
+    """Some consecutive gaps, with their steps in and out."""
+
+    gaps: slice
+    rows: Indices  # the missing rows
+    before: Terms
+    after: Terms
+    entries: Array
+    exits: Array
+    exit_scales: Array
+
+
+@dataclass
+class Inside:
+    """What is known of a batch's missing rows."""
+
+    batch: Batch
+    masses: Array  # (missing rows, nodes)
+    # (gaps, K, nodes) posteriors of the steps in and out; only after smoothing.
+    entering: Any = None
+    leaving: Any = None
+
+
+class Crossing:
+    """`log_weights[i, j, g]` leads from state i before gap g to state j in its closing row.
+
+    A gap closes on the next observed row, or on its own last row if the sequence ends there. A gap
+    that begins its sequence has the same weights for every i.
+    """
+
+    def __init__(self, lattice: Lattice, data: Observations, log_evidence: Array | None) -> None:
+        self.lattice, self.data, self.gaps = lattice, data, data.gaps
+        k = lattice.model.K
+        self.evidence = (
+            np.empty((k, 0)) if log_evidence is None else np.exp(log_evidence, order="C")
+        )
+        self.band = lattice.band(needed=self.gaps.lengths.max() > 1)
+        work = np.cumsum((self.gaps.lengths + 2 * k) * lattice.grid.G)
+        cuts = np.unique(np.searchsorted(work, np.arange(0, work[-1], _BATCH))).tolist()
+        self._batches: list[Any] = list(map(slice, cuts, [*cuts[1:], len(work)]))
+        self.log_weights = np.empty((k, k, len(work)))
+        self.underflowed = np.empty(self.log_weights.shape, dtype=bool)
+        for n, batch in enumerate(self.batches()):
+            arguments = self._places(batch.gaps)
+            weights, scales = kernels.collapse(self.band, batch.entries, batch.exits, *arguments)
+            lost = (weights < _LEAST) & self._reachable(batch.gaps)
+            logs = np.log(np.where(lost, _LEAST, weights)) + scales[:, :, None]
+            self.log_weights[..., batch.gaps] = (logs + batch.exit_scales[:, None]).transpose(
+                1, 2, 0
+            )
+            self.underflowed[..., batch.gaps] = lost.transpose(1, 2, 0)
+            if work[batch.gaps.stop - 1] < _KEPT:
+                self._batches[n] = batch
+
+    def _reachable(self, gaps: slice) -> Any:
+        """Whether a weight of zero can only be an underflow."""
+        return self.lattice.model.prior.transition.all() & ~self.gaps.trailing[gaps, None, None]
+
+    def _places(self, gaps: slice) -> tuple[Indices, Indices, Array]:
+        return self.gaps.firsts[gaps], self.gaps.lengths[gaps], self.evidence
+
+    def batches(self, final: bool = False) -> Iterator[Batch]:
+        """All batches, or only the `final` one."""
+        for batch in self._batches[-final:]:
+            yield self._batch(batch) if isinstance(batch, slice) else batch
+
+    def _batch(self, gaps: slice) -> Batch:
+        lattice, y, runs = self.lattice, self.data.filled, self.gaps
+        before = Terms.at(lattice.model, y[runs.firsts[gaps] - 1])
+        after = Terms.at(lattice.model, y[runs.closings[gaps]])
+        entries, (exits, scales) = lattice.entries(before), lattice.exits(after)
+        entries[runs.leading[gaps]] = lattice.initial
+        exits[runs.trailing[gaps]] = lattice.states == np.arange(lattice.model.K)[:, None]
+        scales[runs.trailing[gaps]] = 0
+        rows = runs.rows[runs.offsets[gaps.start] : runs.offsets[gaps.stop]]
+        return Batch(gaps, rows, before, after, entries, exits, scales)
+
+    def overwrite(self, log_weights: Array, rows: slice) -> None:
+        """In a block of steps, make each gap a wait in one state and then its collapsed step."""
+        k, runs = len(log_weights), self.gaps
+        waiting = np.flatnonzero(self.data.missing[rows])
+        log_weights[..., waiting] = np.log(np.eye(k))[..., None]
+        log_weights[..., waiting[self.data.starts[rows][waiting]]] = -np.log(k)
+        closed = slice(*np.searchsorted(runs.closings, [rows.start, rows.stop]))
+        steps = self.log_weights[..., closed]
+        if self.evidence.size:  # a trailing gap's last row has had its evidence already
+            closing = self.evidence[:, runs.closings[closed]]
+            steps = steps + np.log(np.where(runs.trailing[closed], 1.0, closing))
+        log_weights[..., runs.closings[closed] - rows.start] = steps
+
+    def opening(self, filtered: Array) -> Array:
+        """(gaps, K) state probabilities before each gap, to keep before smoothing overwrites them."""
+        return np.where(self.gaps.leading, 1.0, filtered[:, self.gaps.firsts - 1]).T + 1e-300
+
+    def by_state(self, masses: Array) -> Array:
+        """Sums over each state's nodes, along the last axis."""
+        lines = len(self.lattice.grid.lines) // self.lattice.model.K
+        return np.add.reduceat(masses, self.lattice.grid.bounds[:-1:lines], axis=-1)
+
+    def filtered(self, opening: Array, final: bool = False) -> Iterator[Inside]:
+        """The laws of the missing rows given the rows before them."""
+        for batch in self.batches(final):
+            before, places = np.ascontiguousarray(opening[batch.gaps]), self._places(batch.gaps)
+            yield Inside(batch, kernels.filter_nodes(self.band, batch.entries, before, *places))
+
+    def smoothed(
+        self, opening: Array, probs: Array, pairs: Array, tally: tuple[Array, Array] | None = None
+    ) -> Iterator[Inside]:
+        """The laws given all rows. Also corrects `probs` and `pairs` in and around the gaps.
+
+        `tally` adds up the posteriors of the band's entries and jumps.
+        """
+        runs, closing = self.gaps, probs[:, self.gaps.closings].T
+        for inside in self.filtered(opening):
+            batch, gaps = inside.batch, inside.batch.gaps
+            lasts = np.cumsum(runs.lengths[gaps]) - 1
+            arriving = inside.masses[lasts][:, None] * batch.exits
+            pull = closing[gaps] / (arriving.sum(axis=2) + _LEAST)
+            inside.leaving = arriving * pull[..., None]
+            later = np.einsum("gj,gjn->gn", pull / pull.max(axis=1, keepdims=True), batch.exits)
+            arguments = (*self._places(gaps), pairs, *(tally or (np.empty(0), np.empty((0, 0)))))
+            kernels.smooth_nodes(self.band, inside.masses, later, *arguments)
+            entering = opening[gaps, :, None] * batch.entries * later[:, None]
+            inside.entering = entering / (entering.sum(axis=(1, 2), keepdims=True) + _LEAST)
+            inside.entering[runs.leading[gaps]] = inside.leaving[runs.trailing[gaps]] = 0
+            lost = ~inside.masses.any(axis=1)  # see `underflowed`
+            inside.masses[lost] = self.lattice.initial
+            probs[:, batch.rows] = self.by_state(inside.masses).T
+            pairs[..., runs.firsts[gaps]] = self.by_state(inside.entering).transpose(1, 2, 0)
+            closed = ~runs.trailing[gaps]
+            pairs[..., runs.closings[gaps][closed]] = self.by_state(inside.leaving[closed]).T
+            yield inside
+
+    def draw(self, paths: Indices, rng: np.random.Generator) -> Array:
+        """Complete (draws, N) paths inside the gaps, and return the (draws, missing rows) values."""
+        ends = np.stack([paths[:, self.gaps.firsts - 1], paths[:, self.gaps.closings]], axis=1)
+        values, drawn = np.concatenate(self.lattice.values), []
+        for batch in self.batches():
+            steps = (batch.entries, batch.exits, np.ascontiguousarray(ends[..., batch.gaps]))
+            uniforms = rng.random((len(paths), len(batch.rows)))
+            nodes = kernels.draw_nodes(self.band, *steps, *self._places(batch.gaps), uniforms)
+            paths[:, batch.rows] = self.lattice.states[nodes]
+            drawn.append(values[nodes])
+        return np.concatenate(drawn, axis=1)

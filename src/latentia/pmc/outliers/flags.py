@@ -1,0 +1,146 @@
+"""Flagging surprising rows, and keeping them out of the prediction of the rows after them."""
+
+import logging
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from latentia._numerics import Array, Indices, Mask
+from latentia._numerics.parallel import numerical_work
+from latentia.errors import InputError
+from latentia.markov import ForwardPass
+from latentia.pmc.gaps.grid import Planner
+from latentia.pmc.gaps.lattice import Lattice
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.outliers.predictive import (
+    PredictivePIT,
+    Predictor,
+    p_values,
+    pit_fields,
+    require_one_channel,
+)
+from latentia.pmc.steps import ChainSteps, check_nodes, needs_grid, observations_for
+
+logger = logging.getLogger("latentia")
+
+DEFAULT_ALPHA = 1e-3
+_BH_ROUNDS = 10
+
+
+@dataclass(kw_only=True)
+class OutlierFlags(PredictivePIT):
+    """A row is flagged if and only if its p-value is under `threshold`.
+
+    With `sequential`, flagged rows were integrated out of the filter, like missing ones.
+    """
+
+    flagged: Mask
+    threshold: float
+    alpha: float
+    correction: str | None
+    sequential: bool
+    n_tests: int
+    model: PMCModel
+
+    @property
+    def index(self) -> Indices:
+        return np.flatnonzero(self.flagged)
+
+    def to_frame(self) -> Any:
+        return super().to_frame().assign(flagged=self.flagged)
+
+
+class _Gate:
+    """Filters the data with some rows hidden, on one lattice for as long as that will serve."""
+
+    def __init__(self, model: PMCModel, data: Observations, nodes: int | None) -> None:
+        self.model, self.data, self.nodes = model, data, nodes
+        self.predictor = Predictor(model, data)
+        self._planner: Planner | None = None
+        self._lattice: Lattice | None = None
+
+    def look(self, hidden: Mask) -> None:
+        data = self.data.with_values(np.where(hidden, np.nan, self.data.y))
+        data.filled = self.data.filled
+        if needs_grid(self.model, data):
+            self._planner = self._planner or Planner(self.model)
+            if self._planner.cover(data) or not self._lattice:
+                self._lattice = Lattice(self.model, self._planner.grid(1, self.nodes))
+        self.run = ForwardPass(ChainSteps(self.model, data, lattice=self._lattice), by_row=True)
+        self.hidden, self.tails = hidden, self.predictor.tails(self.run)
+        self.p = p_values(self.tails[0])
+
+    def settle(self, threshold: float) -> None:
+        """Hide exactly the rows that fall under the threshold when those before them are hidden.
+
+        A row's p-value depends only on earlier rows, so each pass settles at least one more.
+        """
+        passes = 0
+        while (
+            flagged := self.predictor.impossible | (self.p < threshold)
+        ).tobytes() != self.hidden.tobytes():
+            passes += 1
+            if passes > 2:  # a run of flags that keeps growing is tried further ahead
+                grown = np.flatnonzero(flagged[1:] & ~self.hidden[1:] & self.hidden[:-1]) + 1
+                for row in grown:
+                    flagged[row : row + 2 ** min(passes - 2, 20)] = True
+            self.look(flagged & ~self.data.missing)
+
+
+def _bh_threshold(p: Array, alpha: float) -> float:
+    m, small = np.count_nonzero(~np.isnan(p)), np.sort(p[p <= alpha])
+    passing = np.flatnonzero(small <= alpha * np.arange(1, len(small) + 1) / m)
+    return float(np.nextafter(alpha * (passing[-1] + 1) / m, 1)) if len(passing) else 0.0
+
+
+def check_flagging(data: Observations, alpha: Any = DEFAULT_ALPHA, correction: Any = None) -> None:
+    require_one_channel(data)
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
+        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha!r}")
+    if correction not in (None, "bonferroni", "bh"):
+        raise InputError(f'correction must be None, "bonferroni" or "bh", not {correction!r}')
+
+
+@numerical_work()
+def flag_outliers(
+    model: PMCModel,
+    Y: Any,
+    *,
+    alpha: float = DEFAULT_ALPHA,
+    sequential: bool = True,
+    correction: str | None = None,
+    gap_nodes: int | None = None,
+) -> OutlierFlags:
+    """Flag the rows that are too surprising, given the rows before them.
+
+    `alpha` is the rate of false flags per row; with `correction="bonferroni"` the chance of any;
+    with `"bh"` their expected share of all flags. With `sequential`, a flagged row is left out of
+    the filter, so that its neighbour is not flagged and a stuck sensor is.
+    """
+    data = observations_for(model, Y)
+    check_flagging(data, alpha, correction)
+    gate, threshold = _Gate(model, data, check_nodes(gap_nodes)), float(alpha)
+    threshold /= max(data.n_observed, 1) if correction else 1
+    gate.predictor.impossible &= ~data.missing
+    gate.look(gate.predictor.impossible)
+    for _ in range(_BH_ROUNDS):
+        if sequential:
+            gate.settle(threshold)
+        if correction != "bh" or threshold == (threshold := _bh_threshold(gate.p, alpha)):
+            break
+    else:
+        logger.warning("The false discovery threshold did not settle in %d rounds.", _BH_ROUNDS)
+        gate.settle(threshold)
+    return OutlierFlags(
+        **pit_fields(gate.predictor, gate.run, *gate.tails),
+        flagged=gate.p < threshold,
+        threshold=threshold,
+        alpha=alpha,
+        correction=correction,
+        sequential=sequential,
+        n_tests=data.n_observed,
+        model=model,
+    )
