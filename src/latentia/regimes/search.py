@@ -94,7 +94,7 @@ class Search:
 
     def _across_gaps(self, ranked: list[Candidate]) -> list[Candidate]:
         """The leaders scored on the data with their gaps, and the first two fitted to them."""
-        leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 50]
+        leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 25]
         leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
         scored = _ranked(self._improve(c.model, self.whole, 0) for c in leaders)
         for n, candidate in enumerate(scored[:2]):
@@ -163,7 +163,30 @@ class Search:
                 going = [candidate.model for candidate in heat if not candidate.converged]
                 runners += done + self._improved(going, steps, _sound_score(heat))
             field = _ranked(runners)
-        return field
+        return _ranked(self._tidied(field[:2]))
+
+    def _tidied(self, found: list[Candidate]) -> list[Candidate]:
+        """Where independence is allowed, it replaces a copula that only threads a switch or two."""
+        tidy = []
+        for candidate in found:
+            for _ in range(3 if self._independence else 0):
+                model = candidate.model
+                switches = model.prior_p.ravel() * self.sample.n_observed
+                smoothest = max((abs(c.tau_k) for c in model.copulas[:: model.K + 1]), default=0)
+                threads = [
+                    n % (model.K + 1) and count < 5 and abs(c.tau_k) > max(smoothest, 0.95)
+                    for n, (c, count) in enumerate(zip(model.copulas, switches, strict=False))
+                ]
+                if not any(threads):
+                    break
+                pairs = zip(model.copulas, threads, strict=True)
+                freed = model.replace(copulas=tuple(self._independence if t else c for c, t in pairs))
+                candidate = [*self._improved([freed], _HEATS[-1][1]), candidate][0]
+            tidy.append(candidate)
+        return tidy
+
+    def _finished(self, model: PMCModel, rival: float = -math.inf) -> list[Candidate]:
+        return self._tidied(self._improved([model], _HEATS[-1][1], rival))
 
     def _explore(self, k: int, track: Track, seeds: list[Candidate]) -> list[Candidate]:
         """The best fit of each kind with k states, on all the data."""
@@ -174,10 +197,10 @@ class Search:
             found += self._race(self._starts(guesses[:6], families.pop(), track))[:1]
         if not found:
             return []
-        model, steps = _ranked(found)[0].model, _HEATS[-1][1]
+        model = _ranked(found)[0].model
         for family in families:
             margins = tuple(closest(family, margin, self.sample) for margin in model.margins)
-            found += self._improved([model.replace(margins=margins)], steps, _sound_score(found))
+            found += self._finished(model.replace(margins=margins), _sound_score(found))
         if track and len(self.choices.copulas) > 1:
             found += self._independent_switches(_ranked(found)[0])
             found += self._other_copulas(_ranked(found)[0])
@@ -229,7 +252,7 @@ class Search:
         kept = [
             c if n % (model.K + 1) == 0 else self._independence for n, c in enumerate(model.copulas)
         ]
-        return self._improved([model.replace(copulas=tuple(kept))], _HEATS[-1][1], best.score)
+        return self._finished(model.replace(copulas=tuple(kept)), best.score)
 
     def _other_copulas(self, best: Candidate) -> list[Candidate]:
         """Choose each pair's family on the posterior, refit, and repeat while families change."""
@@ -254,7 +277,7 @@ class Search:
                 break
             if self.choices.plain and not any(copula.n_params for copula in copulas):
                 break
-            found += self._improved([model.replace(copulas=tuple(copulas))], _HEATS[-1][1])
+            found += self._finished(model.replace(copulas=tuple(copulas)))
             if not found or found[-1].rank <= best.rank:
                 break
             best = found[-1]
