@@ -38,7 +38,8 @@ def test_every_kind_of_chain_on_several_sequences(kind, k):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_copula_family(name):
-    copula = (name, 0.4 * (FAMILIES[name].tau_range[1] or FAMILIES[name].tau_range[0]))
+    params = dict(FAMILIES[name].near(0.5 * max(FAMILIES[name].tau_range, key=abs)).params)
+    copula = (name, params.pop("tau_k"), params)
     check(tables("HMC-DN", STICKY, [norm(0, 1.2), norm(1, 1.5)], [copula] * 4), noise("PMC", 30))
 
 

@@ -168,10 +168,9 @@ class TestGaps:
         assert_allclose(probs, [[2 / 3, 1 / 3]] * 4)
 
     @pytest.mark.parametrize("kind", ["HMC-DN", "PMC", "PMC-IN-pair", "PMC-pair"])
-    @pytest.mark.parametrize("routine", [pmc.classify, pmc.viterbi, pmc.ice, pmc.sem, pmc.mle])
-    def test_dependent_chains_refuse_gaps(self, kind, routine):
-        with pytest.raises(InputError, match=r"row 2 .* is missing.*HMC-IN"):
-            routine(PMCModel.from_dict(example(kind)), [0.1, 0.5, np.nan, 1.0])
+    def test_dependent_chains_have_no_weights_across_gaps(self, kind):
+        with pytest.raises(InputError, match="across gaps"):
+            pmc.precompute_weights(PMCModel.from_dict(example(kind)), [0.1, 0.5, np.nan, 1.0])
 
     def test_a_partly_observed_row_counts_through_its_measured_cells(self):
         y = noise("HMC-IN-vector", 7)
