@@ -154,6 +154,8 @@ class _ValueLaws:
         """(M, G) densities at `nodes`."""
         if self.nodes is None:
             return None
+        if not len(self.mean):
+            return np.empty((0, len(self.nodes)))
         with numerical_work():
             if self._grid_laws:
                 return self._grid_laws[0].density(self._grid_laws[1], self.nodes)

@@ -36,7 +36,7 @@ class Missingness:
 
     @property
     def _table(self) -> Array:
-        """(3, K) chances of a missing row: after an observed one, after a missing one, and first."""
+        """(3, K) chances of a missing row: after an observed one, a missing one, or none."""
         raise NotImplementedError
 
     def evidence(self, miss: ArrayLike, starts: Mask | None = None) -> Array:

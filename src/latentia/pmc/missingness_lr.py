@@ -61,7 +61,8 @@ class MissingnessLRTest:
             )
 
         lines = [
-            f"Missingness: {self.alternative} against {self.null}, with {self.n_missing:,} of {self.n_obs:,} rows missing.",
+            f"Missingness: {self.alternative} against {self.null}, "
+            f"with {self.n_missing:,} of {self.n_obs:,} rows missing.",
             f"Null:        log-likelihood {self.log_lik_null:.3f}; {rates(self.null_params)}",
             f"Alternative: log-likelihood {self.log_lik_alt:.3f}; {rates(self.alt_params)}",
             f"LR = {self.statistic:.3f} on {self.df} degrees of freedom, p = {self.p_value:.3g}",

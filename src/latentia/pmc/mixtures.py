@@ -15,7 +15,7 @@ _STANDARD = make_margin("norm", {})
 def _quantiles(
     laws: Sequence[Any], shifts: Array, scales: Array, probs: Array, levels: Array
 ) -> Array:
-    """Of mixtures of shift + scale·law; the three arrays are (K, cells). Returns (cells, levels)."""
+    """(cells, levels) quantiles of mixtures of shift + scale·law, from (K, cells) arrays."""
     from scipy.optimize.elementwise import find_root  # slow to import
 
     own = (
@@ -43,14 +43,15 @@ def mixture_laws(
 
     A measured cell keeps its value, with no spread.
     """
+    if not len(y):
+        return y.copy(), y.copy(), np.empty((0, len(levels), *y.shape[1:]))
     holes = np.isnan(y).reshape(len(y), model.d)
     rows = np.nonzero(holes)[0]
     weights = probs[:, rows]
     laws: list[Any] = list(model.margins)
     if isinstance(laws[0], MultivariateNormal):
-        means, sds = np.array([law.conditional_moments(y) for law in laws])[..., holes].swapaxes(
-            0, 1
-        )
+        moments = np.array([law.conditional_moments(y) for law in laws])
+        means, sds = moments[..., holes].swapaxes(0, 1)
         laws, shifts, scales = [_STANDARD] * model.K, means, sds + 1e-300
     else:
         means, sds = np.transpose([law.moments for law in laws])[..., None]
@@ -61,7 +62,7 @@ def mixture_laws(
     sd[holes] = np.sqrt(
         np.where(weights > 0, weights * (sds**2 + (means - mean[holes]) ** 2), 0).sum(0)
     )
-    if len(levels) and len(rows):
+    if len(levels):
         quantiles[holes] = _quantiles(laws, shifts, scales, weights, np.array(levels))
     if model.d == 1:
         return mean[:, 0], sd[:, 0], quantiles[:, 0]

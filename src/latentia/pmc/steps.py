@@ -28,6 +28,11 @@ def observations_for(model: PMCModel, Y: Any) -> Observations:
 
 def needs_grid(model: PMCModel, data: Observations) -> bool:
     """Whether a step depends on a missing value, which must then be integrated numerically."""
+    if model.pair_margins and model.d > 1 and len(data.incomplete):
+        raise InputError(
+            "with pair margins and several channels no cell may be missing, and so none can be "
+            f"forecast; the first is in {data.locate(int(data.incomplete[0]))}"
+        )
     return bool(data.n_missing and (model.copulas or model.pair_margins))
 
 
@@ -46,7 +51,7 @@ class ChainSteps:
         matrix = model.prior.transition
         plain = not (whole or model.copulas or model.pair_margins) and matrix.min() > 1e-100
         self.transition = matrix if plain else None
-        self.log_evidence: Any = model.missingness and data.log_evidence(model.missingness)
+        self.log_evidence = data.log_evidence(model.missingness) if model.missingness else None
         self.crossing: Crossing | None = None
         self.quad_error: float | None = None
         self.sufficient_grid: Grid | None = None  # the coarsest that was found accurate
@@ -97,18 +102,18 @@ class ChainSteps:
 
 
 def check_nodes(nodes: Any) -> Any:
-    return (
-        nodes if isinstance(nodes, Grid | None) else whole_number("gap_nodes", nodes, 2, MAX_NODES)
-    )
+    if isinstance(nodes, Grid | None):
+        return nodes
+    return whole_number("gap_nodes", nodes, 2, MAX_NODES)
 
 
 def filter_chain(
     model: PMCModel, data: Observations, nodes: int | Grid | None = None, **options: bool
 ) -> ForwardPass:
-    """Filter the data. Across gaps, the grid is refined until two in a row agree on the likelihood.
+    """Filter the data. Across gaps, the grid is refined until two agree on the likelihood.
 
-    `nodes` may instead fix the number of nodes on each line, or the grid itself. The pass's `steps`
-    have the error estimate, if one was made. `options` are those of `ForwardPass`.
+    `nodes` may instead fix the number of nodes on each line, or the grid itself. The pass's
+    `steps` have the error estimate, if one was made. `options` are those of `ForwardPass`.
     """
     check_nodes(nodes)
     if not needs_grid(model, data):
@@ -122,25 +127,31 @@ def filter_chain(
         return on(nodes)
     planner = Planner(model)
     planner.cover(data)
-    coarse = on(planner.grid(0, nodes and max(2, nodes * 3 // 4)))
+    fewer = nodes and max(2, nodes * 3 // 4)
+    coarse = on(planner.grid(0, fewer))
+    if model.copulas and model.K > 1:
+        coarse.smooth()
+        if planner.cover(data, coarse.probs):
+            coarse = on(planner.grid(0, fewer))
     for level in range(1, 2 if nodes else _FINEST_LEVEL + 1):
         run = on(grid := planner.grid(level, nodes))
         changes = run.log_liks - coarse.log_liks
         error = abs(changes.sum()) + np.sqrt(changes @ changes)
-        if error < GAP_TOLERANCE or max(line.size for line in grid.lines) == MAX_NODES:
+        run.steps.sufficient_grid = grid if nodes else coarse.steps.crossing.lattice.grid
+        if lost := run.steps.crossing.out_of_range(run.probs):
+            error = np.inf
+        hopeless = lost and grid.cutoff < 1e-200  # more nodes cannot mend an underflow
+        if error < GAP_TOLERANCE or hopeless or max(line.size for line in grid.lines) == MAX_NODES:
             break
         coarse = run
-    crossing = run.steps.crossing
-    beyond = crossing.underflowed.all(axis=(0, 1)).any()
-    run.steps.sufficient_grid = grid if nodes else coarse.steps.crossing.lattice.grid
-    run.steps.quad_error = float(np.inf if beyond else error)
+    run.steps.quad_error = float(error if nodes or planner.resolves(grid) else np.inf)
     return run
 
 
 def warn_if_inaccurate(steps: ChainSteps) -> None:
     if (steps.quad_error or 0) > 50 * GAP_TOLERANCE:
         logger.warning(
-            "The integral across the gaps may be off by %.2g nats: gap_nodes is too small, or a "
-            "jump across a gap is far beyond what the model allows.",
+            "The integral across the gaps may be off by %.2g nats: the nodes are too few for "
+            "the dependence, or a jump across a gap is far beyond what the model allows.",
             steps.quad_error,
         )

@@ -94,7 +94,7 @@ class GapScores:
                 self.within[i * lattice.model.K + j] += slopes[2:].sum(axis=1)
 
     def at_nodes(self, origins: Any, mixing: Array) -> list[Array]:
-        """With pair margins: each margin's gradient from the nodes. The prior's goes to `mixing`."""
+        """Each pair margin's gradient from the nodes. The prior's goes to `mixing`."""
         lattice, k = self.lattice, self.lattice.model.K
         gradients = [np.zeros(len(origin.free)) for origin in origins]
         for line, terms in enumerate(lattice.terms):

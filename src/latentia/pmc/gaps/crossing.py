@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices
+from latentia.errors import InputError
 from latentia.pmc.gaps import kernels
 from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.observations import Observations
@@ -17,8 +18,9 @@ from latentia.pmc.terms import Terms
 # Gaps are taken in batches of about this many numbers, and this many are kept for the way back.
 _BATCH = 2**17
 _KEPT = 2**24
+_MOST = 2**28  # in one gap
 # A jump that underflows on every node is given this weight, and the fact is reported.
-_LEAST = 1e-300
+_LEAST = 1e-280
 
 
 @dataclass
@@ -69,16 +71,36 @@ class Crossing:
             weights, scales = kernels.collapse(self.band, batch.entries, batch.exits, *arguments)
             lost = (weights < _LEAST) & self._reachable(batch.gaps)
             logs = np.log(np.where(lost, _LEAST, weights)) + scales[:, :, None]
-            self.log_weights[..., batch.gaps] = (logs + batch.exit_scales[:, None]).transpose(
-                1, 2, 0
-            )
+            logs += batch.exit_scales[:, None]
+            self.log_weights[..., batch.gaps] = logs.transpose(1, 2, 0)
             self.underflowed[..., batch.gaps] = lost.transpose(1, 2, 0)
             if work[batch.gaps.stop - 1] < _KEPT:
                 self._batches[n] = batch
 
     def _reachable(self, gaps: slice) -> Any:
-        """Whether a weight of zero can only be an underflow."""
-        return self.lattice.model.prior.transition.all() & ~self.gaps.trailing[gaps, None, None]
+        """(gaps, K, K): whether a weight of zero can only be an underflow."""
+        prior, closed = self.lattice.model.prior, ~self.gaps.trailing[gaps, None, None]
+        if (allowed := prior.transition > 0).all():
+            return closed
+        lengths, which = np.unique(self.gaps.lengths[gaps], return_inverse=True)
+        linked = np.array([np.linalg.matrix_power(allowed, n + 1) for n in lengths])[which]
+        linked[self.gaps.leading[gaps]] = prior.initial > 0
+        return linked & closed
+
+    def out_of_range(self, filtered: Array) -> bool:
+        """Whether some gap is likely to be crossed by a step that underflowed."""
+        if not len(gaps := np.flatnonzero(self.underflowed.any(axis=(0, 1)))):
+            return False
+        logs = np.log(self.opening(filtered)[gaps].T)[:, None] + self.log_weights[..., gaps]
+        return bool((self.underflowed[..., gaps] & (logs > logs.max(axis=(0, 1)) - 14)).any())
+
+    def _require_room(self) -> None:
+        length, size = int(self.gaps.lengths.max()), self.lattice.grid.G
+        if length * size > _MOST:
+            raise InputError(
+                f"the laws of {length:,} consecutive unknown rows, on {size:,} nodes each, are "
+                "too many to hold; split the series there, or fix a smaller gap_nodes"
+            )
 
     def _places(self, gaps: slice) -> tuple[Indices, Indices, Array]:
         return self.gaps.firsts[gaps], self.gaps.lengths[gaps], self.evidence
@@ -113,7 +135,7 @@ class Crossing:
         log_weights[..., runs.closings[closed] - rows.start] = steps
 
     def opening(self, filtered: Array) -> Array:
-        """(gaps, K) state probabilities before each gap, to keep before smoothing overwrites them."""
+        """(gaps, K) the filter before each gap, to keep before smoothing overwrites it."""
         return np.where(self.gaps.leading, 1.0, filtered[:, self.gaps.firsts - 1]).T + 1e-300
 
     def by_state(self, masses: Array) -> Array:
@@ -123,6 +145,7 @@ class Crossing:
 
     def filtered(self, opening: Array, final: bool = False) -> Iterator[Inside]:
         """The laws of the missing rows given the rows before them."""
+        self._require_room()
         for batch in self.batches(final):
             before, places = np.ascontiguousarray(opening[batch.gaps]), self._places(batch.gaps)
             yield Inside(batch, kernels.filter_nodes(self.band, batch.entries, before, *places))
@@ -139,13 +162,13 @@ class Crossing:
             batch, gaps = inside.batch, inside.batch.gaps
             lasts = np.cumsum(runs.lengths[gaps]) - 1
             arriving = inside.masses[lasts][:, None] * batch.exits
-            pull = closing[gaps] / (arriving.sum(axis=2) + _LEAST)
+            pull = closing[gaps] / (arriving.sum(axis=2) + 1e-300)
             inside.leaving = arriving * pull[..., None]
             later = np.einsum("gj,gjn->gn", pull / pull.max(axis=1, keepdims=True), batch.exits)
             arguments = (*self._places(gaps), pairs, *(tally or (np.empty(0), np.empty((0, 0)))))
             kernels.smooth_nodes(self.band, inside.masses, later, *arguments)
             entering = opening[gaps, :, None] * batch.entries * later[:, None]
-            inside.entering = entering / (entering.sum(axis=(1, 2), keepdims=True) + _LEAST)
+            inside.entering = entering / (entering.sum(axis=(1, 2), keepdims=True) + 1e-300)
             inside.entering[runs.leading[gaps]] = inside.leaving[runs.trailing[gaps]] = 0
             lost = ~inside.masses.any(axis=1)  # see `underflowed`
             inside.masses[lost] = self.lattice.initial
@@ -156,7 +179,8 @@ class Crossing:
             yield inside
 
     def draw(self, paths: Indices, rng: np.random.Generator) -> Array:
-        """Complete (draws, N) paths inside the gaps, and return the (draws, missing rows) values."""
+        """Complete (draws, N) paths inside the gaps; return the (draws, missing rows) values."""
+        self._require_room()
         ends = np.stack([paths[:, self.gaps.firsts - 1], paths[:, self.gaps.closings]], axis=1)
         values, drawn = np.concatenate(self.lattice.values), []
         for batch in self.batches():

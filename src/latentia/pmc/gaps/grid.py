@@ -16,19 +16,19 @@ import numpy as np
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit, from_scores
 from latentia.copulas import CopulaVirt
-from latentia.errors import InputError
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.terms import Terms
 
 MAX_NODES = 8000  # on one line
 _PROBES = np.linspace(-5, 5, 21)
+_CUTOFFS = (1e-20, 1e-30, 1e-90, 1e-280)  # by level
 _LEVELS = np.linspace(-2, 2, 5)
 
 
 @dataclass(frozen=True)
 class Line:
-    """`size` scores in ±`reach`, whose density is 1 at 0 and grows by `lower` and `upper` per unit."""
+    """`size` scores in ±`reach`, whose density grows by `lower` and `upper` per unit."""
 
     size: int
     reach: float
@@ -102,8 +102,6 @@ class Planner:
     """Grids of increasing fineness for a model."""
 
     def __init__(self, model: PMCModel) -> None:
-        if model.d > 1:
-            raise InputError("with pair margins and several channels, no row may be missing")
         k, needs = model.K, np.ones((len(model.margins), len(_PROBES)))
         leaving = np.ones((k, k, len(_PROBES)))
         for n, copula in enumerate(model.copulas):
@@ -115,29 +113,43 @@ class Planner:
         for m, key in enumerate(model.margin_keys):
             for need in _on_line(model, m, leaving[key["i"]]):
                 needs[m] = np.maximum(needs[m], need)
-        self.model, self.needs, self.reaches = model, needs, np.full(len(needs), 6.0)
+        self.model, self.needs, self.reach = model, needs, 6
 
-    def cover(self, data: Observations) -> bool:
-        """Reach past every score that a plausible margin gives a gap's neighbour. True if it grew."""
-        edges = data.y[np.concatenate([data.gaps.firsts - 1, data.gaps.closings])]
-        scores = np.abs([law.uniform(edges[~np.isnan(edges)]).z for law in self.model.margins])
-        plausible = scores * scores < (scores * scores).min(axis=0) + 40
-        wanted = np.minimum(np.ceil(np.max(scores * plausible, axis=1, initial=0) + 1.5), 36)
-        grew, self.reaches = bool((wanted > self.reaches).any()), np.maximum(self.reaches, wanted)
+    def cover(self, data: Observations, probs: Array | None = None) -> bool:
+        """Reach past every plausible score of a gap's neighbour. Returns whether the lines grew.
+
+        A copula hands a score on from one margin to the next, so all lines reach as far. The (K, N)
+        `probs` vouch for states that a value alone would rule out.
+        """
+        runs = data.gaps
+        rows = np.concatenate([runs.firsts[~runs.leading] - 1, runs.closings[~runs.trailing]])
+        scores = np.abs([law.uniform(data.y[rows]).z for law in self.model.margins])
+        squares = scores.reshape(self.model.K, len(scores) // self.model.K, -1) ** 2
+        plausible = squares < squares.min(axis=(0, 1)) + 40
+        if probs is not None:
+            likely = probs[:, None, rows] > 1e-6
+            plausible |= likely & (squares < squares.min(axis=1, keepdims=True) + 40)
+        wanted = min(math.ceil(math.sqrt(squares.max(initial=0, where=plausible)) + 1.5), 36)
+        grew, self.reach = wanted > self.reach, max(self.reach, wanted)
         return grew
+
+    def resolves(self, grid: Grid) -> bool:
+        """Whether the nodes are about as close as a step is wide. If not, mass sticks to them."""
+        centres = self.needs[:, np.abs(_PROBES) <= 1].max(axis=1)
+        return all(centres * [line.spacing / line.density(0) for line in grid.lines] < 1.3)
 
     def grid(self, level: int, size: int | None = None) -> Grid:
         """Each level has a third more nodes to a step. `size` fixes the nodes of a line instead."""
         lines = []
-        for need, reach in zip(self.needs, self.reaches + level / 4, strict=True):
-            centre = need[np.abs(_PROBES) <= 1].max()
+        for need in self.needs:
+            reach, centre = self.reach + level / 4, need[np.abs(_PROBES) <= 1].max()
             growth = (need / centre - 1) / np.maximum(np.abs(_PROBES), 1)
             lower, upper = (g * (g > 1e-3) for g in (growth[:9].max(), growth[-9:].max()))
             length = Line(1, reach, lower, upper).spacing
             wanted = math.ceil(length * max(centre, 1.25) * 1.2 * (4 / 3) ** level)
             reach = min(reach, 1.5 * math.sqrt(size)) if size else reach
             lines.append(Line(size or min(wanted, MAX_NODES), reach, lower, upper))
-        return Grid(tuple(lines), 10.0 ** -min(20 + 10 * level, 60))
+        return Grid(tuple(lines), _CUTOFFS[min(level, len(_CUTOFFS) - 1)])
 
 
 def _on_line(model: PMCModel, m: int, leaving: Array) -> Array:

@@ -80,7 +80,7 @@ class Lattice:
         return Link(i, j, m, self.grid.span(m), log_next, u if self.copula(i, j) else None)
 
     def entries(self, before: Terms) -> Array:
-        """(gaps, K, nodes) probabilities of a gap's first node, from each state of the row before."""
+        """(gaps, K, nodes) probabilities of a gap's first node, from each state before it."""
         model, grid = self.model, self.grid
         entries = np.zeros((len(before.y), model.K, grid.G))
         for (i, j), m in np.ndenumerate(self.targets):
@@ -90,9 +90,8 @@ class Lattice:
                 logs = copula._log_pdf(u[_DOWN], line.nodes[_ACROSS]) + line.log_mass
                 logs -= np.maximum(logs.max(axis=1, keepdims=True), -1e300)
                 law = np.exp(logs, out=logs)
-                entries[:, i, grid.span(m)] = law * (
-                    share / (law.sum(axis=1, keepdims=True) + 1e-300)
-                )
+                law *= share / (law.sum(axis=1, keepdims=True) + 1e-300)
+                entries[:, i, grid.span(m)] = law
             else:
                 entries[:, i, grid.span(m)] = share * self.mass[grid.span(m)]
         return entries
@@ -144,10 +143,8 @@ class Lattice:
 
     def _build_band(self, needed: bool) -> Band:
         grid, total = self.grid, 0
-        jumps, runs = (
-            np.zeros((grid.G, self.model.K)),
-            np.zeros((grid.G, self.model.K, 3), np.int64),
-        )
+        jumps = np.zeros((grid.G, self.model.K))
+        runs = np.zeros((*jumps.shape, 3), np.int64)
         linked = [link for link in self.links if needed and link.u is not None]
         for link in self.links:
             jumps[link.span, link.j] = np.exp(link.log_next) * (link.u is None)
