@@ -64,12 +64,12 @@ def _plain(k: int) -> Iterator[str]:
     )
 
 
-def _both(tables: dict) -> tuple:
+def both(tables: dict) -> tuple:
     return pmc.PMCModel.from_dict(tables), peer.PMCModel.from_dict(tables)
 
 
 def _classify(name: str, tables: dict) -> str:
-    ours, theirs = _both(tables)
+    ours, theirs = both(tables)
     y = pmc.simulate(ours, 100_000, seed=1)[1]
     return compare(
         f"`classify`, {name}, N = 1e5",
@@ -91,7 +91,7 @@ def _same_law(ours: tuple, theirs: tuple) -> bool:
 def _simulate(name: str, tables: dict) -> str:
     ours, theirs = (
         partial(*pair, 30_000, 2)
-        for pair in zip((pmc.simulate, peer.simulate), _both(tables), strict=True)
+        for pair in zip((pmc.simulate, peer.simulate), both(tables), strict=True)
     )
     return compare(f"`simulate`, {name}, N = 3e4", ours, "awesomepmc", theirs, _same_law)
 
@@ -103,7 +103,7 @@ def _estimate(algorithm: str, name: str, tables: dict) -> str:
     start["copulas"] = [{**block, "name": "Gauss", "tau": 0.3} for block in start["copulas"]]
     for block in start["margins"]:
         block["params"]["scale"] = 1.2
-    ours, theirs = _both(start)
+    ours, theirs = both(start)
     settings = {"fit_margins": True, "max_iter": ITERATIONS, "tol": 0.0, "patience": ITERATIONS}
 
     def as_likely(a: tuple, b: tuple) -> bool:
@@ -127,7 +127,7 @@ def _gice(variant: str) -> str:
     for block in start["margins"]:
         block["params"]["loc"] += 3
         block["candidates"] = list(pmc.SP2016_DEFAULT_CANDIDATES)
-    ours, theirs = _both(start)
+    ours, theirs = both(start)
     settings = {"fit_margins": True, "max_iter": 5, "tol": 0.0, "patience": 5}
     return compare(
         f"GICE iteration, {variant}, four laws, N = 1e4",

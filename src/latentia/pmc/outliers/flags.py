@@ -9,6 +9,7 @@ import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
+from latentia._numerics.unit import Unit
 from latentia.errors import InputError
 from latentia.markov import ForwardPass
 from latentia.pmc.gaps.grid import Planner
@@ -28,6 +29,8 @@ logger = logging.getLogger("latentia")
 
 DEFAULT_ALPHA = 1e-3
 _BH_ROUNDS = 10
+# A flag whose p-value is under this share of the threshold is hardly ever false.
+_DECISIVE = 0.03
 
 
 @dataclass(kw_only=True)
@@ -61,6 +64,7 @@ class _Gate:
         self.predictor = Predictor(model, data)
         self._planner: Planner | None = None
         self._lattice: Lattice | None = None
+        self._ungated: Any = None  # the PITs of the first look
 
     def look(self, hidden: Mask) -> None:
         data = self.data.with_values(np.where(hidden, np.nan, self.data.y))
@@ -70,23 +74,34 @@ class _Gate:
             if self._planner.cover(data) or not self._lattice:
                 self._lattice = Lattice(self.model, self._planner.grid(1, self.nodes))
         self.run = ForwardPass(ChainSteps(self.model, data, lattice=self._lattice), by_row=True)
-        self.hidden, self.tails = hidden, self.predictor.tails(self.run)
-        self.p = p_values(self.tails[0])
+        self.hidden, (self._gated, self.seen) = hidden, self.predictor.tails(self.run)
+        self._ungated = self._ungated or self._gated
+        self.pit, self.p = self._gated, p_values(self._gated)
+
+    def _flagged(self, threshold: float) -> Mask:
+        """After a flag that may well be false, a row is not blamed if it follows on from that one."""
+        p, pit = p_values(self._gated), self._gated
+        rows = np.flatnonzero(self.hidden[:-1] & (p[1:] < threshold)) + 1
+        doubtful = p[rows - 1] > _DECISIVE * threshold
+        rows = rows[doubtful & (p_values(self._ungated[rows]) >= threshold)]
+        self.pit = Unit(pit.p, pit.q)
+        self.pit.p[rows], self.pit.q[rows] = self._ungated.p[rows], self._ungated.q[rows]
+        self.p = p_values(self.pit)
+        return self.predictor.impossible | (self.p < threshold)
 
     def settle(self, threshold: float) -> None:
         """Hide exactly the rows that fall under the threshold when those before them are hidden.
 
         A row's p-value depends only on earlier rows, so each pass settles at least one more.
         """
-        passes = 0
-        while (
-            flagged := self.predictor.impossible | (self.p < threshold)
-        ).tobytes() != self.hidden.tobytes():
-            passes += 1
-            if passes > 2:  # a run of flags that keeps growing is tried further ahead
-                grown = np.flatnonzero(flagged[1:] & ~self.hidden[1:] & self.hidden[:-1]) + 1
-                for row in grown:
-                    flagged[row : row + 2 ** min(passes - 2, 20)] = True
+        while not np.array_equal(flagged := self._flagged(threshold), self.hidden):
+            # A long run of flags that is still growing is tried at twice its length.
+            rows = np.flatnonzero(flagged)
+            breaks = np.flatnonzero(np.diff(rows, prepend=-2, append=-2) != 1)
+            ends, lengths = rows[breaks[1:] - 1], np.diff(breaks)
+            growing = (lengths > 3) & ~self.hidden[ends] & self.hidden[ends - 1]
+            for end, length in zip(ends[growing], lengths[growing], strict=True):
+                flagged[end : end + length] = True
             self.look(flagged & ~self.data.missing)
 
 
@@ -118,7 +133,8 @@ def flag_outliers(
 
     `alpha` is the rate of false flags per row; with `correction="bonferroni"` the chance of any;
     with `"bh"` their expected share of all flags. With `sequential`, a flagged row is left out of
-    the filter, so that its neighbour is not flagged and a stuck sensor is.
+    the filter, so that its neighbour is not flagged and a stuck sensor is. A false flag would then
+    breed others, so the row after a narrow one is flagged only if it is surprising either way.
     """
     data = observations_for(model, Y)
     check_flagging(data, alpha, correction)
@@ -135,7 +151,7 @@ def flag_outliers(
         logger.warning("The false discovery threshold did not settle in %d rounds.", _BH_ROUNDS)
         gate.settle(threshold)
     return OutlierFlags(
-        **pit_fields(gate.predictor, gate.run, *gate.tails),
+        **pit_fields(gate.predictor, gate.run, gate.pit, gate.seen),
         flagged=gate.p < threshold,
         threshold=threshold,
         alpha=alpha,
