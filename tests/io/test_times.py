@@ -71,3 +71,14 @@ def test_joined_columns(saved):
     frame = read_table(saved("Day;Clock;y\n25/12/2031;07.15.00;1,5\n"), time=["day", "clock"])
     assert frame.index.name == "Day Clock"
     assert frame.to_dict() == {"y": {pd.Timestamp(2031, 12, 25, 7, 15): 1.5}}
+
+
+def test_a_late_change_in_a_long_iso_column(index_of):
+    stamps = ["2031-01-02 03:04:05"] * 500
+    assert index_of([*stamps, ""])[-1] is pd.NaT
+    assert index_of([*stamps, "2031/01/03 "])[-1] == pd.Timestamp(2031, 1, 3)
+    zoned = index_of([stamp + "Z" for stamp in stamps] + ["2031-01-03 01:00+01:00"])
+    assert zoned[-1] == pd.Timestamp(2031, 1, 3, tz="UTC")
+    for cell in ("NaT", "17", "soon"):
+        with pytest.raises(CSVLoadError, match=r"line 502.*not a date"):
+            index_of([*stamps, cell])

@@ -1,6 +1,7 @@
 """Splitting a table's data lines into cells with pandas' C parser, and refusing ragged rows."""
 
 import io
+import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -12,6 +13,7 @@ _NO_MARK = "\x1e"  # as the parser's decimal mark, it leaves every fraction as t
 # From 3.1 pandas always rounds correctly, and warns about this argument.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+Z?)?")
 
 
 class Body:
@@ -34,9 +36,15 @@ class Body:
         """Yield the rows that `parse` returns, slowly, with their line numbers."""
         return split_rows(self._text, self._layout.sep, self._layout.first_line, self._is_single)
 
-    def parse(self, labels: list[str], missing: frozenset[str], mark: str | None) -> pd.DataFrame:
-        """Return columns of plain numbers as numbers, and `labels` and all others as text."""
+    def parse(
+        self, labels: list[str], missing: frozenset[str], mark: str | None, time: str | None = None
+    ) -> pd.DataFrame:
+        """Return columns of plain numbers as numbers, and `labels` and all others as text.
+
+        The label `time` is returned as datetimes if it holds nothing but ISO dates.
+        """
         sep, names = self._layout.sep, self._layout.names
+        dates = [time] if time and self._starts_with_dates(time) else []
         cases = (str.lower, str.upper, str.title)
         words = ["NaN", *(case(word) for word in missing for case in cases)]
         try:
@@ -46,7 +54,9 @@ class Body:
                 decimal=_NO_MARK if mark in (None, sep) else mark,
                 header=None,
                 names=names,
-                dtype=dict.fromkeys(labels, str),
+                dtype={name: str for name in labels if name not in dates},
+                parse_dates=dates,
+                date_format="ISO8601",
                 na_values={name: [""] if name in labels else words for name in names},
                 keep_default_na=False,
                 skipinitialspace=True,
@@ -57,12 +67,20 @@ class Body:
         except pd.errors.ParserError as error:
             line = self._check_rows()
             raise CSVLoadError(f"line {line} opens a quote that is never closed") from error
+        if any(cells[name].dtype.kind != "M" or cells[name].hasnans for name in dates):
+            return self.parse(labels, missing, mark)
         # pandas makes TRUE a boolean, and 20 digits a Python integer: read those again as text.
         if altered := [name for name in names if name not in labels and _is_altered(cells[name])]:
-            return self.parse(labels + altered, missing, mark)
+            return self.parse(labels + altered, missing, mark, time)
         if self._may_be_ragged(cells):
             self._check_rows()
         return cells
+
+    def _starts_with_dates(self, name: str) -> bool:
+        """Whether the parser should try for dates: from 3.1 it needs no strings for them."""
+        at = self._layout.names.index(name)
+        cells = ("".join(row[at : at + 1]) for row in self._layout.rows)
+        return not _OLD_PANDAS and all(map(_ISO_DATE.fullmatch, cells))
 
     def _may_be_ragged(self, cells: pd.DataFrame) -> bool:
         """pandas pads short rows. Counting separators usually shows that there were none."""
@@ -71,7 +89,11 @@ class Body:
             return True
         if self._is_single or not cells.iloc[:, self._fewest - 1].hasnans:
             return False
-        texts = cells.select_dtypes(exclude="number") if '"' in self._text else ()
+        texts = (
+            cells.select_dtypes(exclude=["number", "datetime", "datetimetz"])
+            if '"' in self._text
+            else ()
+        )
         count = self._text.count(sep) - sum(cells[name].str.cat().count(sep) for name in texts)
         return sep == WHITESPACE or count != len(cells) * (cells.shape[1] - 1)
 

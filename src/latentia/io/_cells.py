@@ -27,6 +27,12 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip()).casefold()
 
 
+def plain(cell: str, decimal: str) -> str:
+    """Return a number's text with a decimal point and no grouping, and other text as it is."""
+    number = cell.strip()
+    return number.translate(_TO_PLAIN[decimal]) if _NUMBER[decimal].fullmatch(number) else cell
+
+
 def to_number(cell: str, decimal: str) -> float | None:
     """Return the number in a trimmed cell, or None if it holds none under this decimal mark."""
     return float(cell.translate(_TO_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None

@@ -14,6 +14,7 @@ from latentia._files import PathLike
 from latentia.errors import CSVLoadError, InputError
 from latentia.io._choose import only_data_column
 from latentia.io._layout import WHITESPACE
+from latentia.io._source import Source
 from latentia.io._table import Missing, Table
 from latentia.io._text import read_text
 
@@ -42,7 +43,7 @@ def read_table(
     unless given. A table that is faulty or ambiguous raises `CSVLoadError`.
     """
     names, times = _as_list(columns), _as_list(time)
-    with _open(source, names, times + _as_list(by), missing, sep, decimal, encoding) as table:
+    with _open(source, names, times, _as_list(by), missing, sep, decimal, encoding) as table:
         return _frame(table, names, times, by, dayfirst)
 
 
@@ -57,11 +58,27 @@ def read_series(
 ) -> pd.DataFrame:
     """Like `read_table`, but without `columns` take the only plausible data column."""
     names, times = _as_list(columns), _as_list(time)
-    labels = times + _as_list(by)
-    with _open(source, names, labels, **options) as table:
-        taken = [table.require(label) for label in labels]
-        names = names or [only_data_column(table, taken, taken[-1] if by else None)]
-        return _frame(table, names, times, by, dayfirst)
+    with _open(source, names, times, _as_list(by), **options) as table:
+        return _series(table, names, times, by, dayfirst)
+
+
+def read_source(
+    source: PathLike,
+    columns: Names = None,
+    *,
+    time: Names = None,
+    by: str | None = None,
+    dayfirst: bool | None = None,
+    **options: Any,
+) -> Source:
+    """Like `read_series`, whose result is the `frame`, but keep every cell for `filled_table`."""
+    names, times = _as_list(columns), _as_list(time)
+    with _open(source, names, times, _as_list(by), **options) as table:
+        frame = _series(table, names, times, by, dayfirst)
+        data = [name for name in frame if name not in table.labels]
+        verbatim = table.labels[1:] if times and frame.index.dtype.kind in "iuf" else table.labels
+        cells = table.as_written(data, verbatim)
+        return Source(frame, cells, table.headings(), table.labels[: len(times)])
 
 
 def read_observations(
@@ -79,7 +96,7 @@ def read_observations(
     `missing`, `sep`, `decimal` and `encoding`.
     """
     names = _as_list(columns)
-    with _open(source, names or _as_list(preferred) or ["Y"], [], **options) as table:
+    with _open(source, names or _as_list(preferred) or ["Y"], [], [], **options) as table:
         if not names and all(map(table.find, _as_list(preferred))):
             names = _as_list(preferred)
         reference = table.find(ref) if ref else None
@@ -103,7 +120,8 @@ def _as_list(names: Names) -> list[str]:
 def _open(
     source: PathLike,
     wanted: list[str],
-    labels: list[str],
+    times: list[str],
+    by: list[str],
     /,
     missing: Missing = (),
     sep: str | None = None,
@@ -120,10 +138,17 @@ def _open(
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal option takes '.' or ',', not {decimal!r}")
     try:
-        yield Table(read_text(source, encoding), wanted, labels, missing, sep, decimal)
+        yield Table(read_text(source, encoding), wanted, times, by, missing, sep, decimal)
     except CSVLoadError as error:
         error.args = (f"{'standard input' if source == '-' else source}: {error}",)
         raise
+
+
+def _series(
+    table: Table, names: list[str], times: list[str], by: str | None, dayfirst: bool | None
+) -> pd.DataFrame:
+    names = names or [only_data_column(table, table.labels, table.labels[-1] if by else None)]
+    return _frame(table, names, times, by, dayfirst)
 
 
 def _frame(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from latentia.errors import CSVLoadError
 from latentia.io._body import Body
-from latentia.io._cells import fold, possible_marks, proven_marks, split_codes, to_number
+from latentia.io._cells import fold, plain, possible_marks, proven_marks, split_codes, to_number
 from latentia.io._layout import find_layout
 from latentia.io._times import parse_dates
 
@@ -20,31 +20,33 @@ _SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECAS
 
 
 class Table:
-    """The cells of a text. `wanted` names help to find the header; `labels` are kept as text."""
+    """The cells of a text. `wanted` names help to find the header; `times` and `by` are labels."""
 
     def __init__(
         self,
         text: str,
         wanted: list[str],
-        labels: list[str],
+        times: list[str],
+        by: list[str],
         missing: Missing,
         sep: str | None,
         decimal: str | None,
     ) -> None:
         self._words, self._codes = split_codes(missing)
-        layout = find_layout(text, sep, decimal, set(map(fold, wanted + labels)), self._words)
+        layout = find_layout(text, sep, decimal, set(map(fold, wanted + times + by)), self._words)
         self._decimal, self._likely_decimal = decimal, decimal or layout.likely_decimal()
         self._body = Body(text, layout)
         self.names = layout.names
-        labels = [self.require(label) for label in labels]
-        self._cells = self._body.parse(labels, self._words, self._likely_decimal)
+        self._headings = dict(zip(self.names, layout.header, strict=False))
+        self.labels = labels = [self.require(label) for label in times + by]
+        time = labels[0] if len(times) == 1 else None
+        self._cells = self._body.parse(labels, self._words, self._likely_decimal, time)
         for name, cell in self._cells.iloc[-1].dropna().iloc[:1].items():
             if _SUMMARY.fullmatch(str(cell).strip()) and (self._cells[name] == cell).sum() == 1:
                 raise self.fault(name, len(self._cells) - 1, "starts a summary row; delete it")
         if labels:  # an empty row has no time and belongs to no sequence
             self._cells = self._cells[self._cells.notna().any(axis=1)]
-        named = {name for name, cell in zip(self.names, layout.header, strict=False) if cell}
-        self.names = [name for name in self.names if name in named or self._cells[name].count()]
+        self.names = [n for n in self.names if self._headings.get(n) or self._cells[n].count()]
 
     def find(self, name: str) -> str | None:
         """Return the column that a name means, regardless of case if that is unambiguous."""
@@ -117,7 +119,9 @@ class Table:
 
     def times(self, names: list[str], dayfirst: bool | None) -> pd.Index:
         """Return the joined columns as datetimes, numbers or text labels."""
-        if len(names) == 1 and self.number_share(names[0]) == 1:
+        if self._cells[names[0]].dtype.kind == "M":
+            stamps = self._cells[names[0]]
+        elif len(names) == 1 and self.number_share(names[0]) == 1:
             stamps = self.text(names[0])
             is_whole = not stamps.hasnans and stamps.str.fullmatch(r"-?[0-9]{1,19}").all()
             stamps = pd.to_numeric(stamps) if is_whole else self.typed(names[0])
@@ -127,6 +131,31 @@ class Table:
                 stamps = stamps + " " + self.text(name)
             stamps = parse_dates(stamps, dayfirst, partial(self.fault, names[0]))
         return pd.Index(stamps, name=" ".join(names))
+
+    def headings(self) -> list[str]:
+        """Return the columns' names as the header has them."""
+        return [self._headings.get(name, name) for name in self.names]
+
+    def as_written(self, data: list[str], verbatim: list[str]) -> pd.DataFrame:
+        """Return every column as text.
+
+        Numbers lose their decimal commas and grouping in the `data` columns, and in a
+        decimal-comma file also in the others that are not `verbatim`.
+        """
+        cells = self._body.parse(list(self._cells), self._words, None)
+        cells = cells.loc[self._cells.index, self.names].fillna("")
+        has_commas = self._likely_decimal != "."
+        for name in data + [name for name in self.names if name not in data + verbatim]:
+            is_plain = self._cells[name].dtype.kind in "iuf" and self._likely_decimal != ","
+            if is_plain or not (has_commas or name in data):
+                continue
+            codes, distinct = pd.factorize(cells[name])
+            marks = [self._decimal, *proven_marks(distinct.str.strip()), self._likely_decimal]
+            mark = next(filter(None, marks), ".")
+            if name in data or (mark == "," and self.number_share(name) >= 0.5):
+                has_commas |= mark == ","
+                cells[name] = np.array([plain(cell, mark) for cell in distinct], object)[codes]
+        return cells
 
     def _to_numbers(self, name: str) -> tuple[pd.Series, pd.Series]:
         """Return a column's numbers, and which of its cells hold other text."""
