@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level, monte_carlo_p, valid
@@ -25,6 +25,7 @@ from latentia.copulas.resampling import resampled
 from latentia.errors import InputError
 
 CORRECTIONS = {"none": PENALTIES["mle"], "akaike": PENALTIES["aic"], "schwarz": PENALTIES["bic"]}
+_TINY = 1e-12  # differences that never vary are measured against rounding error
 
 
 @dataclass(frozen=True)
@@ -188,15 +189,14 @@ class Contest:
             z = self.sample.series(np.column_stack(terms) - terms[0][:, None])
             self.lags = chosen_lags(z[:, 1:], bandwidth)
             if test == "vuong":
-                self.estimate, lead, se, noise = self._vuong(z, B, seed)
+                self.estimate, lead, self.se, self.noise = self._vuong(z, B, seed)
             else:
-                self.estimate, lead, se, noise = self._clarke(ranks, B, seed, n_jobs)
-        # Differences that never vary are measured against rounding error.
-        self.se = np.maximum(se, 1e-12)
-        self.statistic, self.noise = lead / self.se, noise / self.se
+                self.estimate, lead, self.se, self.noise = self._clarke(ranks, B, seed, n_jobs)
+        self.statistic = lead / np.maximum(self.se, _TINY)
         self.p_value = 2 * ndtr(-np.abs(self.statistic))
 
     def _vuong(self, z: Array, B: int, seed: Any) -> tuple[Array, Array, Array, Array]:
+        """For all pairs: the estimate, its corrected lead, its error, and standardised noise."""
         # Fitting k parameters adds about χ²_k/2 to a likelihood. Where two families overlap, that
         # is all the noise there is, and without it a correction alone would decide between them.
         size = self.sample.size
@@ -205,6 +205,7 @@ class Contest:
         values, vectors = np.linalg.eigh(cov)
         root = vectors * np.sqrt(np.abs(values)) @ vectors.T
         noise = _against(generator(seed).standard_normal((B, len(cov))) @ root)
+        noise /= np.maximum(se, _TINY)
         return _against(self.scores + self.charges) / size, _against(self.scores) / size, se, noise
 
     def _clarke(
@@ -222,9 +223,13 @@ class Contest:
         shares = _wins(np.array([fit.copula.logpdf_array(uv) for fit in self.fits]), charges)
         block = min(self.lags + 1, len(uv) // 2)
         draws = valid(resampled(refitted, uv, shares.shape, B, seed, n_jobs, block))
-        if len(draws) < max(2, math.ceil(B / 2)):
+        if len(draws) < max(2, B / 2):
             raise InputError(f"only {len(draws)} of {B} resamples of these data can be fitted")
-        return shares, shares - 0.5, draws.std(axis=0, ddof=1), draws - draws.mean(axis=0)
+        # A share levels off away from ½, so its spread is read on the side that faces ½.
+        draws -= draws.mean(axis=0)
+        low, high = np.abs(np.quantile(draws, [0.025, 0.975], axis=0)) / ndtri(0.975)
+        se = np.where(shares > 0.5, low, high)
+        return shares, shares - 0.5, se, draws / np.maximum(draws.std(axis=0), _TINY)
 
     def _result(self, a: int, b: int) -> ComparisonResult:
         return ComparisonResult(

@@ -29,8 +29,8 @@ DPD_ALPHAS = (0.0, 0.05, 0.1, 0.25, 0.5, 0.75)
 @functools.cache
 def _nodes(refined: bool) -> tuple[Unit, Unit, Array]:
     """Points (u, w), whose logits spread out as sinh, and their weights with a row for each u."""
-    step, axes = 0.07 if refined else 0.12, []
-    for reach in (400 if refined else 250, 40):
+    step, axes = 0.06 if refined else 0.1, []
+    for reach in (225 if refined else 180, 40):
         count = int(math.asinh(reach / 1.5) / step)
         t = step * np.arange(-count, count + 1)
         points = from_logit(1.5 * np.sinh(t))

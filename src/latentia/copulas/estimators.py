@@ -1,5 +1,6 @@
 """The two estimators of a family's parameters: Kendall's τ, and maximum likelihood."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,15 +10,11 @@ import numpy as np
 from latentia._numerics import Array
 from latentia._numerics.optimize import Maximum, newton
 from latentia.copulas.base import CopulaVirt
-from latentia.copulas.likelihood import maximise
 from latentia.copulas.observations import Observations, one_of
 from latentia.copulas.registry import family_named
 from latentia.errors import InputError
 
 Family = type[CopulaVirt]
-
-# Newton's last step, in free coordinates. The answer is good to about its square.
-_TOLERANCE = 2e-3
 
 
 class Estimate(NamedTuple):
@@ -43,8 +40,47 @@ def one_parameter(family: Any, what: str) -> Family:
     return family
 
 
+def _doubts(
+    log_lik: Callable[[Array], float], quick: Maximum, value: float, start: Array, box: Array
+) -> list[Array]:
+    """Points from which a careful search may do better than the quick one, which got `value`."""
+    x, starts = quick.x, []
+    if not (quick.converged and abs(value - quick.value) < 1e-4):
+        starts.append(x)
+    # A ridge that meets a bound at a slant is crept along; from the bound itself it is not.
+    snapped = np.where(x - box[0] < 0.01, box[0], np.where(box[1] - x < 0.01, box[1], x))
+    if len(x) > 1 and (snapped != x).any():
+        starts.append(snapped)
+    # A long step to a bound may have jumped over the peak.
+    if ((x == box) & (x != start)).any():
+        passed = (x + share * (start - x) for share in (0.3, 0.05))
+        starts += [point for point in passed if log_lik(point) > value][:1]
+    return starts
+
+
+def _climb(
+    function: Callable[[Array], float], start: Array, box: Array, tolerance: float
+) -> Maximum:
+    """A quick search, good to about `tolerance` squared; then careful ones if it leaves doubts."""
+    calls = itertools.count()
+
+    def log_lik(x: Array) -> float:
+        next(calls)
+        return function(x)
+
+    quick = newton(log_lik, start, box, tolerance=tolerance)
+    best = quick._replace(value=log_lik(quick.x))
+    for point in _doubts(log_lik, quick, best.value, start, box):
+        run = newton(log_lik, point, box, tolerance=1e-6)
+        if (value := log_lik(run.x)) > best.value - 1e-6 * run.converged:
+            best = run._replace(value=value, n_iter=best.n_iter + run.n_iter)
+    return best._replace(n_eval=next(calls))
+
+
 def by_likelihood(family: Family, sample: Observations) -> Estimate:
-    return Estimate(*maximise(family.near(sample.rough_tau), sample, _TOLERANCE))
+    start = family.near(sample.rough_tau).free
+    best = _climb(lambda x: sample.log_lik(family.with_free(x)), start, family.box(), 2e-3)
+    return Estimate(family.with_free(best.x), best)
 
 
 def _last_admitted(family: Family, tau: float, key: str, inside: float, end: float) -> float:
@@ -60,6 +96,38 @@ def _last_admitted(family: Family, tau: float, key: str, inside: float, end: flo
     return inside
 
 
+class _AtTau:
+    """A family's members at one τ, each found by the secant method from the one before.
+
+    That takes two or three values of τ where the constructor, which starts afresh, takes a dozen.
+    """
+
+    def __init__(self, start: CopulaVirt, tau: float) -> None:
+        self.family, self.tau = type(start), tau
+        self.x, self.slope = start.free[0], 0.3
+
+    def __call__(self, extras: dict[str, float]) -> CopulaVirt:
+        family, (low, high) = self.family, self.family.box()[:, 0]
+        rest = [axis.to_free(extras[key]) for key, axis in list(family.axes.items())[1:]]
+        x, slope, step, missed = self.x, self.slope, 0.0, 0.0
+        for _ in range(10):
+            miss = family.with_free(np.array([x, *rest])).tau_k - self.tau
+            if abs(step) > 1e-11:
+                slope = (miss - missed) / step
+            if not (slope and low < x - miss / slope < high):
+                break
+            error, step, missed = abs(miss / slope * (step or 1)), -miss / slope, miss
+            x += step
+            if error < 1e-11:
+                self.x, self.slope = x, slope
+                copula = family.with_free(np.array([x, *rest]))
+                copula.tau_k = self.tau
+                return copula
+        copula = family(self.tau, **extras)
+        self.x = copula.free[0]
+        return copula
+
+
 def by_tau(family: Family, sample: Observations) -> Estimate:
     """Kendall's τ, clipped to what can be built; the extras maximise the likelihood at that τ."""
     low, high = family.tau_range
@@ -67,29 +135,29 @@ def by_tau(family: Family, sample: Observations) -> Estimate:
     tau = min(max(sample.tau, low, margin - 1), high, 1 - margin)
     if not family.extras or (tau == 0 and family.independent_at_zero):
         return Estimate(family(tau))
-    guess = family.constructible_params(family.near(tau).params | {"tau_k": tau})
+    near = family.near(tau)
+    guess, at_tau = family.constructible_params(near.params | {"tau_k": tau}), _AtTau(near, tau)
     axes = {key: family.axes[key] for key in family.extras}
-    # Each extra runs from 0 to 1 over what this τ admits, which may be a sliver of its axis.
-    start, first, last = np.array(
-        [
-            [
-                axis.to_free(_last_admitted(family, tau, key, guess[key], end))
-                for end in (guess[key], axis.low, axis.high)
-            ]
-            for key, axis in axes.items()
+
+    def span(key: str) -> list[float]:
+        ends = guess[key], axes[key].low, axes[key].high
+        return [
+            axes[key].to_free(_last_admitted(family, tau, key, guess[key], end)) for end in ends
         ]
-    ).T
+
+    # Each extra runs from 0 to 1 over what this τ admits, which may be a sliver of its axis.
+    start, first, last = np.array([span(key) for key in axes]).T
 
     def member(x: Array) -> CopulaVirt | None:
         free = first + x * (last - first)
         extras = {key: axes[key].from_free(value) for key, value in zip(axes, free, strict=True)}
-        return family(tau, **extras) if family._admits(tau, extras) else None
+        return at_tau(extras) if family._admits(tau, extras) else None
 
     def log_lik(x: Array) -> float:
         return -math.inf if (copula := member(x)) is None else sample.log_lik(copula)
 
     box = np.outer([0.0, 1.0], np.ones(len(axes)))
-    best = newton(log_lik, (start - first) / (last - first + 1e-300), box, tolerance=_TOLERANCE)
+    best = _climb(log_lik, (start - first) / (last - first + 1e-300), box, 1e-2)
     return Estimate(member(best.x) or family(**guess), best)
 
 

@@ -159,7 +159,7 @@ class FitResult(Criteria):
 def fit_sample(family: Family, sample: Observations, method: str) -> FitResult:
     copula, search = estimate(family, sample, method)
     with np.errstate(all="ignore"):
-        log_likelihood = sample.log_lik(copula)
+        log_likelihood = search.value if search else sample.log_lik(copula)
     converged, message = search is None or bool(search.converged), "converged"
     if not math.isfinite(log_likelihood):
         converged, message = False, "the density is zero or undefined at some rows"
@@ -178,6 +178,6 @@ def fit_sample(family: Family, sample: Observations, method: str) -> FitResult:
         converged=converged,
         message=message,
         n_iter=search.n_iter if search else 0,
-        n_eval=1 + (search.n_eval if search else 0),
+        n_eval=search.n_eval if search else 1,
         _sample=sample,
     )

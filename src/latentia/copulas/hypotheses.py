@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from latentia._numerics.bootstrap import monte_carlo_p
 from latentia._numerics.hac import chosen_lags, long_run
 from latentia.copulas.estimators import Family, as_family, one_parameter
-from latentia.copulas.fitting import fit_sample
+from latentia.copulas.fitting import FitResult, fit_sample
 from latentia.copulas.influence import boundaries, free_influence, tau_influence, tau_slopes
 from latentia.copulas.observations import Observations
+from latentia.copulas.resampling import simulated
 from latentia.copulas.rotation import Rotated
 from latentia.copulas.uncertainty import native_name
 from latentia.errors import InputError
@@ -119,9 +121,20 @@ def _unturned(family: Family) -> tuple[str, bool, bool]:
 
 
 def submodel_lr_test(
-    full_family: Any, sub_family: Any, uv: ArrayLike, weights: ArrayLike | None = None
+    full_family: Any,
+    sub_family: Any,
+    uv: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    B: int | None = None,
+    seed: Any = None,
+    n_jobs: int | None = None,
 ) -> SubmodelLRTest:
-    """Test a smaller family against a larger one that has it on its boundary."""
+    """Test a smaller family against a larger one that has it on its boundary.
+
+    The limiting law ignores that the margins are ranks. With `B`, the p-value comes from that
+    many refitted simulations of the smaller family instead.
+    """
     families = as_family(full_family), as_family(sub_family)
     (outer, *outer_turn), (inner, *inner_turn) = map(_unturned, families)
     if (outer, inner) not in NESTINGS or outer_turn != inner_turn:
@@ -131,10 +144,19 @@ def submodel_lr_test(
             f"The nestings are {known}, and the same with both rotated alike"
         )
     sample = Observations.of(uv, weights, pseudo_obs=True)
-    full, sub = (fit_sample(family, sample, "mle") for family in families)
+
+    def tested(points: Observations) -> tuple[tuple[float, float, str, bool], FitResult, FitResult]:
+        full, sub = (fit_sample(family, points, "mle") for family in families)
+        return _likelihood_ratio(full.log_likelihood - sub.log_likelihood, True), full, sub
+
+    verdict, full, sub = tested(sample)
+    if B is not None:
+        sample.refuse_weights("a simulated p-value")
+        draws = simulated(lambda points: tested(points)[0][0], sub.copula, sample, B, seed, n_jobs)
+        verdict = verdict[0], monte_carlo_p(verdict[0], draws), f"{B} simulations", True
     return SubmodelLRTest(
         families[0].__name__,
-        *_likelihood_ratio(full.log_likelihood - sub.log_likelihood, boundary=True),
+        *verdict,
         submodel=families[1].__name__,
         boundary_note=NESTINGS[outer, inner],
         full_params=full.copula.params,

@@ -48,27 +48,41 @@ def cramer_von_mises(x: Array, y: Array, cdf: Array) -> float:
     return float(gaps @ gaps)
 
 
+def simulated(
+    statistic: Callable[[Observations], float],
+    null: CopulaVirt,
+    sample: Observations,
+    B: int,
+    seed: Any,
+    n_jobs: int | None,
+) -> Array:
+    """`statistic` of B samples from `null`.
+
+    Each pairs the sample's own values afresh, so it has their ties, and their logarithms and
+    normal scores are computed once.
+    """
+    first, second = as_unit(np.sort(sample.u.p)), as_unit(np.sort(sample.v.p))
+
+    def replicate(rng: np.random.Generator) -> float:
+        u, w = rng.random((2, len(sample.weights)))
+        u.sort()
+        partners = np.argsort(null._inv_h(Unit(w, 1 - w), Unit(u, 1 - u)).p)
+        return statistic(Observations(first[partners], second, sample.weights))
+
+    return replicates(replicate, B, seed, n_jobs)
+
+
 def gof_test(
     family: Family, method: str, sample: Observations, B: int, seed: Any, n_jobs: int | None
 ) -> GoFResult:
-    def distance(points: Observations) -> tuple[CopulaVirt, float]:
+    def distance(points: Observations) -> float:
         copula = estimate(family, points, method).copula
-        return copula, cramer_von_mises(points.u.p, points.v.p, copula._cdf(points.u, points.v))
+        return cramer_von_mises(points.u.p, points.v.p, copula._cdf(points.u, points.v))
 
     ranked = Observations.of(sample.uv, None, pseudo_obs=False)
+    null = estimate(family, ranked, method).copula
     with np.errstate(all="ignore"):
-        null, statistic = distance(ranked)
-    # A replicate pairs the data's own ranks afresh, so it has their ties, and their logarithms
-    # and scores are computed once.
-    first, second = as_unit(np.sort(ranked.u.p)), as_unit(np.sort(ranked.v.p))
-
-    def replicate(rng: np.random.Generator) -> float:
-        u, w = rng.random((2, len(ranked.weights)))
-        u.sort()
-        partners = np.argsort(null._inv_h(Unit(w, 1 - w), Unit(u, 1 - u)).p)
-        return distance(Observations(first[partners], second, ranked.weights))[1]
-
-    return GoFResult.of(statistic, replicates(replicate, B, seed, n_jobs))
+        return GoFResult.of(distance(ranked), simulated(distance, null, ranked, B, seed, n_jobs))
 
 
 def resampled(

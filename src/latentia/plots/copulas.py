@@ -184,7 +184,7 @@ def _ranks_on_contours(axes: Axes, copula: CopulaVirt, uv: Array) -> None:
 
 def _residuals(axes: Axes, copula: CopulaVirt, uv: Array) -> None:
     _dots(axes, uv[:, 0], copula.conditional_cdf(uv[:, 1], uv[:, 0]))
-    axes.set(**_SQUARE | {"title": "residuals: even if the fit is right", "ylabel": "h(v | u)"})
+    axes.set(**_SQUARE | {"title": "residuals, uniform under the fit", "ylabel": "h(v | u)"})
 
 
 def fit_diagnostics(copula: CopulaVirt, uv: Array) -> Figure:
