@@ -12,7 +12,9 @@ RHO = 0.8
 TAU = 2 / np.pi * np.arcsin(RHO)
 AR = pmc.PMCModel.from_dict(models.tables("HMC-DN", [[1.0]], [models.norm(5, 2)], [("Gauss", TAU)]))
 APART = [models.norm(0), models.norm(4, 1.5)]
-DEPENDENT = pmc.PMCModel.from_dict(models.tables("HMC-DN", models.STICKY, APART, [("Gauss", 0.5)] * 4))
+DEPENDENT = pmc.PMCModel.from_dict(
+    models.tables("HMC-DN", models.STICKY, APART, [("Gauss", 0.5)] * 4)
+)
 PLAIN = pmc.PMCModel.from_dict(models.tables("HMC-IN", models.STICKY, APART))
 MECHANISM = {"mechanism": "state-markov", "onset": [0.05, 0.3], "persistence": [0.4, 0.7]}
 

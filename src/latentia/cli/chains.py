@@ -172,3 +172,35 @@ def estimate(
     print(f"Missingness: {fitted.missingness.to_table() if fitted.missingness else 'ignorable'}")
     series.classify(fitted)
     print(f"Wrote {fitted.save(out)}")
+
+
+def missingness_lr_test(
+    *,
+    model: ModelFile,
+    data: DataFile,
+    alternative: Literal["state", "state-markov"] = "state",
+    null: Literal["common", "state"] = "common",
+    bootstrap: int = 0,
+    seed: int = 0,
+    table: TableOptions = DEFAULT_TABLE,
+) -> None:
+    """Test whether the gaps depend on the hidden state.
+
+    Args:
+        alternative: The mechanism under test.
+        null: The same mechanism common to all states; or state, against state-markov.
+        bootstrap: Replicates for a bootstrap p-value.
+        seed: Fixes the replicates.
+    """
+    chain = latentia.pmc.PMCModel(model)
+    y, hypotheses = _Data(chain, data, "", table).y, {"alternative": alternative, "null": null}
+    with progress_bar(bootstrap or None) as report:
+        test = latentia.pmc.missingness_lr_test(
+            chain,
+            y,
+            n_bootstrap=bootstrap,
+            seed=seed,
+            progress_cb=lambda *_: report("bootstrap"),
+            **hypotheses,
+        )
+    print(test.summary())

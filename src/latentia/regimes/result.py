@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from latentia import pmc
 from latentia._files import PathLike
 from latentia._numerics import Array
+from latentia._validation import whole_number
 from latentia.errors import InputError
 from latentia.pmc.tables import Labels
 from latentia.regimes import summary
@@ -123,10 +124,14 @@ class FitResult:
         )
         return laws
 
-    def forecast(self, h: int, **options: Any) -> pmc.Forecast:
-        """The laws of the next h rows, of the last sequence. The options are `pmc.forecast`'s."""
-        laws = pmc.forecast(self.model, self.dataset.observations, h, **options)
-        if (index := self.dataset.indexes[-1]) is not None:
+    def forecast(self, h: int, sequence: int = -1, **options: Any) -> pmc.Forecast:
+        """The laws of the next h rows of one sequence. The options are `pmc.forecast`'s."""
+        data, count = self.dataset.observations, len(self.dataset.indexes)
+        first = data.first_rows[whole_number("sequence", sequence, -count, count - 1)]
+        laws = pmc.forecast(
+            self.model, data.y[first : first + data.lengths[sequence]], h, **options
+        )
+        if (index := self.dataset.indexes[sequence]) is not None:
             from latentia.io import future_index  # pandas is loaded already
 
             index = future_index(index, h)

@@ -180,7 +180,9 @@ class Search:
                 if not any(threads):
                     break
                 pairs = zip(model.copulas, threads, strict=True)
-                freed = model.replace(copulas=tuple(self._independence if t else c for c, t in pairs))
+                freed = model.replace(
+                    copulas=tuple(self._independence if t else c for c, t in pairs)
+                )
                 candidate = [*self._improved([freed], _HEATS[-1][1]), candidate][0]
             tidy.append(candidate)
         return tidy

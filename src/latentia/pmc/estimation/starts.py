@@ -111,7 +111,7 @@ def _sweep(
 
 
 def _with_mechanism(model: PMCModel, data: Observations, wanted: str) -> PMCModel:
-    """An estimated mechanism starts from the model's own, or else from no dependence on the state."""
+    """An estimated mechanism starts from the model's own, or else from one common to all states."""
     if wanted in ("model", model.missingness and model.missingness.mechanism) and data.n_missing:
         return model
     if wanted in MECHANISMS and data.n_missing:

@@ -79,7 +79,7 @@ class _Gate:
         self.pit, self.p = self._gated, p_values(self._gated)
 
     def _flagged(self, threshold: float) -> Mask:
-        """After a flag that may well be false, a row is not blamed if it follows on from that one."""
+        """After a flag that may well be false, a row is let off if it follows on from that one."""
         p, pit = p_values(self._gated), self._gated
         rows = np.flatnonzero(self.hidden[:-1] & (p[1:] < threshold)) + 1
         doubtful = p[rows - 1] > _DECISIVE * threshold

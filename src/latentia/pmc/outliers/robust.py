@@ -89,7 +89,7 @@ def robust_estimate(
     """Estimate from `model` with the outliers hidden, until they are the rows that the fit flags.
 
     The first fit hides `initial_mask`, by default the rows that stand far from their neighbours, so
-    that spikes cannot take a state. Every round tests all rows again, and starts again from `model`.
+    that spikes cannot take a state. Every round tests all rows again, and restarts from `model`.
     Hiding tails narrows the margins, which are widened again by that known amount.
     """
     data, settings = observations_for(model, Y), dict(estim_cfg or {})

@@ -1,0 +1,48 @@
+"""Imputation, forecasts and outliers from a fit's result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latentia
+from latentia import pmc
+from tests.oracles import models
+
+TRUTH = pmc.PMCModel.from_dict(
+    models.tables("HMC-DN", models.STICKY, [models.norm(0), models.norm(3)], [("Gauss", 0.6)] * 4)
+)
+Y = pmc.simulate(TRUTH, 1200, seed=0)[1]
+FORM = {"margins": "norm", "copulas": "Gauss"}
+
+
+@pytest.mark.parametrize("gap", [np.arange(1200) % 40 < 5, np.arange(1200) % 2 == 1])
+def test_the_fit_across_gaps_is_the_maximum(gap):
+    y = np.where(gap, np.nan, Y)[: 1200 if gap.mean() < 0.5 else 300]
+    result = latentia.fit(y, 2, **FORM)
+    assert result.log_lik > pmc.mle(TRUTH, y)[1].log_liks[-1] - 0.05
+    assert result.log_lik == pytest.approx(pmc.classify(result.model, y)[2])
+
+
+def test_records_keep_the_pandas_index():
+    days = pd.date_range("2024-01-01", periods=1200, name="day")
+    series = pd.Series(Y, days, name="flow").mask(np.arange(1200) % 100 == 7)
+    result = latentia.fit(series, 2, **FORM)
+    laws = result.impute()
+    assert laws.to_frame().index.equals(days[7::100])
+    assert list(laws.to_frame()) == ["mean", "sd", "q5", "q50", "q95"]
+    assert laws.Y_mean[series.notna()].equals(series.dropna())
+    assert result.forecast(2).to_frame().index.equals(days[-1] + pd.to_timedelta([1, 2], "D"))
+    assert result.outliers(refit=False).to_frame().index.equals(days)
+
+
+def test_spikes_that_own_a_state_are_still_flagged(rng):
+    y, spikes = (
+        pmc.simulate(pmc.PMCModel.from_dict(models.plain()), 1500, 0)[1],
+        np.arange(20, 1500, 50),
+    )
+    y[spikes] = rng.normal(25, 2, len(spikes))
+    result = latentia.fit(y, margins="norm", copulas=None)
+    assert result.n_states == 3
+    assert len(result.outliers(refit=False).index) < 3
+    assert set(spikes) <= set(found := result.outliers().index)
+    assert len(found) <= len(spikes) + 2
