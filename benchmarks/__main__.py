@@ -8,7 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import HEADER
 
-SUITES = ["chains", "gaps", "copula_evaluation", "copula_fitting", "images", "scaling"]
+SUITES = [
+    "chains",
+    "gaps",
+    "copula_evaluation",
+    "copula_fitting",
+    "images",
+    "scaling",
+    "gap_accuracy",
+]
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or SUITES

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from latentia import pmc
-from tests.oracles.gap_cases import CASES, holed
+from tests.gaps.cases import CASES, holed
 from tests.oracles.gaps import errors
 
 HEADER = (

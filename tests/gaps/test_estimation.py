@@ -11,8 +11,8 @@ from latentia.errors import InputError
 from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain
+from tests.gaps.cases import SHORT, gauss, holed, single
 from tests.oracles.chains import log_likelihood
-from tests.oracles.gap_cases import SHORT, gauss, holed, single
 from tests.oracles.gaps import kalman
 from tests.oracles.models import STICKY, example, norm, plain, tables
 

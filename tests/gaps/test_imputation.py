@@ -7,8 +7,8 @@ from scipy import stats
 
 from latentia import pmc
 from latentia.errors import InputError
+from tests.gaps.cases import CASES, SHORT, TINY, gauss, holed, single, switching
 from tests.oracles.chains import Chain
-from tests.oracles.gap_cases import CASES, SHORT, TINY, gauss, holed, single, switching
 from tests.oracles.gaps import Mixture
 from tests.oracles.models import KINDS, STICKY, example, noise, plain, tables
 from tests.oracles.paths import by_enumeration

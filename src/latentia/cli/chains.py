@@ -193,7 +193,8 @@ def missingness_lr_test(
         seed: Fixes the replicates.
     """
     chain = latentia.pmc.PMCModel(model)
-    y, hypotheses = _Data(chain, data, "", table).y, {"alternative": alternative, "null": null}
+    y = _Data(chain, data, "", table).y
+    hypotheses: dict[str, Any] = {"alternative": alternative, "null": null}
     with progress_bar(bootstrap or None) as report:
         test = latentia.pmc.missingness_lr_test(
             chain,

@@ -54,7 +54,11 @@ def viterbi(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> Any:
     path = markov.viterbi(steps)
     probs, pairs = np.eye(model.K)[path].T, np.empty((model.K, model.K, len(path)))
     for inside in steps.crossing.smoothed(steps.crossing.opening(probs), probs, pairs):
-        path[inside.batch.rows] = probs[:, inside.batch.rows].argmax(axis=0)
+        rows = inside.batch.rows
+        path[rows] = probs[:, rows].argmax(axis=0)
+        if not model.prior.transition.all():  # the rows' own modes may make a forbidden step
+            for n in rows[~data.starts[rows]]:
+                path[n] = pairs[path[n - 1], :, n].argmax()
     return data.split(path)
 
 

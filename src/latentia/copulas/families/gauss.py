@@ -38,3 +38,6 @@ class CopulaGaussian(Elliptical):
         pull = surprise / self._residual
         along_u = self.theta * pull
         return [along_u, v.z - pull, self.theta + surprise * (u.z - along_u)]
+
+    def _power_integral(self, alpha: float) -> float:
+        return self._residual ** (-alpha / 2) / math.sqrt(1 - (alpha * self.theta) ** 2)
