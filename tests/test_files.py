@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from latentia._files import atomic_path, check_outputs
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and pipes")
 

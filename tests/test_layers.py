@@ -8,7 +8,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
-    {"errors", "_files", "_validation", "_progress"},
+    {"exceptions", "_files", "_validation", "_progress"},
     {"_numerics"},
     {"params"},
     {"margins", "copulas", "markov", "hier", "missing", "images"},
@@ -43,7 +43,7 @@ def violations(path, text):
         top, target, *_ = *name.split("."), ""
         target = target if target in ROW else "__init__"
         hands_over = target == "plots" and function in ("plot", "report")
-        shared = target == "errors"  # it imports nothing, and the rest of its row raises them
+        shared = target == "exceptions"  # it imports nothing, and the rest of its row raises them
         allowed = target == own or ROW[target] < ROW[own] or hands_over or shared
         if top == "latentia" and not allowed:
             found.append(f"{path.as_posix()} imports {name}")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 PathLike = str | os.PathLike[str]
 

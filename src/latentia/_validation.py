@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 Schema = TypeVar("Schema", bound=BaseModel)
 

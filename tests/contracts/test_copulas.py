@@ -12,7 +12,7 @@ from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import FLOOR, Unit
 from latentia.copulas.likelihood import PairSample, maximise
 from latentia.copulas.registry import CopulaEnum
-from latentia.errors import CopulaParameterError
+from latentia.exceptions import CopulaParameterError
 from tests.oracles import copulas_precise as precise
 from tests.oracles.copulas import log_density_and_h
 

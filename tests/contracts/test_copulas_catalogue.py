@@ -6,7 +6,7 @@ import math
 import pytest
 
 from latentia.copulas.registry import FAMILIES, CopulaEnum
-from latentia.errors import CopulaParameterError
+from latentia.exceptions import CopulaParameterError
 from tests.oracles.copulas_precise import elliptical_cdf
 
 

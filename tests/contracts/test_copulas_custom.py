@@ -13,7 +13,7 @@ from latentia._numerics.unit import Unit
 from latentia.copulas import FAMILIES, CopulaVirt, register
 from latentia.copulas.archimedean import Archimedean
 from latentia.copulas.rotation import rotate
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.params import Axis
 from tests.oracles.models import STICKY, norm, tables
 

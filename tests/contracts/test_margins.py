@@ -9,7 +9,7 @@ from scipy import optimize, stats
 
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins import make_margin, margin_family
 from latentia.margins.common import COMMON_LAWS
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from latentia import copulas
 from latentia.copulas import CopulaClayton, CopulaGaussian, fit_best
 from latentia.copulas.comparison import elimination_p_values
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 TWINS = ["Clayton", "SClayton"]
 

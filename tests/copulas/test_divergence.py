@@ -8,7 +8,7 @@ from scipy import integrate, optimize
 
 from latentia import copulas
 from latentia.copulas import CopulaClayton, CopulaFrank, CopulaGaussian, dpd_fit, integral_c_power
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 @pytest.mark.parametrize(("tau", "alpha"), [(0.3, 1.0), (-0.6, 0.1), (0.85, 0.5), (0.99, 0.75)])

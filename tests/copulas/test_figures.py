@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import stats
 
 from latentia.copulas import BivariateLaw, CopulaBB1
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def test_every_family_is_drawn(member):

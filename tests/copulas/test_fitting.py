@@ -13,7 +13,7 @@ from scipy import optimize, stats
 
 from latentia import copulas
 from latentia.copulas import CopulaBB1, CopulaBB8, CopulaClayton, CopulaGaussian, CopulaGH
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def search(family, uv, start, keys):

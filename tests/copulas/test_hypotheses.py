@@ -7,7 +7,7 @@ from scipy import stats
 from latentia import copulas
 from latentia.copulas import FAMILIES, CopulaClayton, CopulaGaussian, CopulaGH, CopulaProduct
 from latentia.copulas.hypotheses import NESTINGS
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 @pytest.mark.parametrize(("name", "share"), [("Frank", 1), ("Clayton", 0.5), ("GH90", 0.5)])

@@ -14,7 +14,7 @@ from latentia.copulas import (
     CopulaGH,
     EmpiricalBetaCopula,
 )
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 @pytest.mark.parametrize("digits", [1, 9], ids=["ties", "distinct"])

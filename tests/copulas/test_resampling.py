@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from latentia._numerics import bootstrap
 from latentia.copulas import CopulaClayton, CopulaGH
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def test_each_replicate_has_its_own_stream():

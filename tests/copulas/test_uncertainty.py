@@ -11,7 +11,7 @@ from latentia._numerics import hac
 from latentia.copulas import CopulaBB1, CopulaClayton, CopulaGaussian, CopulaStudent
 from latentia.copulas.influence import free_influence
 from latentia.copulas.observations import Observations
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def test_gaussian_closed_forms():

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from latentia import pmc
 from latentia.copulas import FAMILIES
-from latentia.errors import IncompatibleObservationError, InputError
+from latentia.exceptions import IncompatibleObservationError, InputError
 from tests.gaps.cases import CASES, SHORT, TINY, gauss, holed, single, switching
 from tests.oracles.gaps import Mixture, dense, errors, even, kalman
 from tests.oracles.models import JOINT, STICKY, example, noise, norm, tables

@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 
 from latentia import pmc
 from latentia._numerics.parallel import numerical_work
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain

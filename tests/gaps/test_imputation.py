@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from latentia import pmc
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from tests.gaps.cases import CASES, SHORT, TINY, gauss, holed, single, switching
 from tests.oracles.chains import Chain
 from tests.oracles.gaps import Mixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from latentia import pmc
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from tests.oracles import chains, models
 
 GREY = models.plain(means=(0, 2))

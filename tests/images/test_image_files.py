@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from latentia import images
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 LUMA = [0.299, 0.587, 0.114]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from latentia import pmc
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def hilbert(side):

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import latentia
 from latentia import pmc, segment
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 ROW, COLUMN = np.mgrid[:128, :128]
 # A disc and a slanted bar.

@@ -1,7 +1,7 @@
 import pytest
 from numpy.testing import assert_array_equal
 
-from latentia.errors import CSVLoadError
+from latentia.exceptions import CSVLoadError
 from latentia.io import read_observations, read_series
 
 

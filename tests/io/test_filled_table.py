@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.io import Sequences, filled_table, read_source, write_table
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from latentia.errors import CSVLoadError, InputError
+from latentia.exceptions import CSVLoadError, InputError
 from latentia.io import _text, read_table
 
 SAME_TABLE = {

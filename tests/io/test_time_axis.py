@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.io import Sequences, future_index
 
 

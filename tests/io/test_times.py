@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from latentia.errors import CSVLoadError
+from latentia.exceptions import CSVLoadError
 from latentia.io import read_table
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.io import read_table, write_table
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from latentia import markov
-from latentia.errors import IncompatibleObservationError
+from latentia.exceptions import IncompatibleObservationError
 from tests.oracles.paths import by_enumeration, by_recursion
 
 EXACT = {"rtol": 0, "atol": 1e-10}

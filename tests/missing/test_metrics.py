@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 from latentia import missing
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 TRUTH = np.array([[1, 2], [3, np.nan], [5, 6.0]])
 GUESS = np.array([[4, np.nan], [-1, np.nan], [5, 0.0]])

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from latentia import missing
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 Y = np.arange(300.0).reshape(100, 3)
 X = np.arange(100) % 2

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 from latentia import pmc
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from tests.oracles import chains, models
 
 RHO = 0.8

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 from latentia import pmc
-from latentia.errors import IncompatibleObservationError, InputError
+from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.pmc import PMCModel, ice, mle, sem
 from tests.oracles.chains import Chain, log_likelihood, stationary
 from tests.oracles.models import (

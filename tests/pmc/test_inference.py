@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from latentia import pmc
-from latentia.errors import IncompatibleObservationError, InputError
+from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.pmc import PMCModel
 from tests.oracles.chains import Chain
 from tests.oracles.models import (

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from latentia.errors import CopulaNotAvailableError, CopulaParameterError, InputError
+from latentia.exceptions import CopulaNotAvailableError, CopulaParameterError, InputError
 from latentia.pmc import PMCModel, StateMissingness, Variant, forward, ice, simulate
 from tests.oracles.models import JOINT, KINDS, STICKY, example, mvn, noise, norm, plain, tables
 

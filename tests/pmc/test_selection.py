@@ -9,7 +9,7 @@ from latentia.copulas import FAMILIES
 from latentia.copulas.base import as_unit
 from latentia.copulas.criteria import choose, log_evidence
 from latentia.copulas.likelihood import PairSample, maximise
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins import make_margin
 from tests.oracles import chains, models
 

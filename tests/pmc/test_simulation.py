@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import stats
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc import PMCModel, simulate
 from tests.oracles.chains import Chain
 from tests.oracles.models import JOINT, KINDS, STICKY, example, mvn, norm, tables

@@ -9,7 +9,7 @@ import pytest
 
 import latentia
 from latentia import pmc
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from tests.oracles import chains, models, paths
 
 STATES, B = models.two_levels()

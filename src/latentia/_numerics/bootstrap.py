@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from latentia._numerics import Array, Indices
 from latentia._numerics.parallel import parallel_map
 from latentia._validation import generator, whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 Statistic = Callable[[np.random.Generator], ArrayLike]
 

@@ -23,7 +23,7 @@ from numba import extending, types
 from numba.core import cgutils, errors, event
 
 from latentia._numerics import Array, Indices
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 Operation = Callable[[Any, Any], None]

@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import latentia
 from latentia.cli import chains, gaps, images, regimes
-from latentia.errors import LatentiaError
+from latentia.exceptions import LatentiaError
 
 app = App(
     name="latentia",

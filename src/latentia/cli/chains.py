@@ -11,7 +11,7 @@ import latentia
 from latentia._files import check_outputs
 from latentia._progress import progress_bar
 from latentia.cli.options import DEFAULT_TABLE, ModelFile, Output, TableOptions, names
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
 

@@ -16,7 +16,7 @@ from latentia.cli.series import (
     SeriesOptions,
     unused_path,
 )
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
 

@@ -10,7 +10,7 @@ from latentia._files import atomic_path, check_outputs
 from latentia.cli.chains import DEFAULT_ESTIMATOR, EstimatorOptions, report_classification
 from latentia.cli.options import ModelFile, Output
 from latentia.cli.series import unused_path
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 ImageFile = Annotated[Path, Parameter(alias="-i", help="The image; its values become 0 to 1.")]
 Reference = Annotated[Path | None, Parameter(help="An image of true labels to score against.")]

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 
 import latentia
 from latentia.cli.options import TableOptions, names
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
 

@@ -18,7 +18,7 @@ from latentia._numerics.compiled import formula
 from latentia._numerics.special import anywhere, lower_quantile, tanh_sinh, where
 from latentia._numerics.unit import FLOOR, NUDGE, Unit, from_log, from_logit
 from latentia.copulas.verbs import Verbs
-from latentia.errors import CopulaParameterError, InputError, SamplingConvergenceError
+from latentia.exceptions import CopulaParameterError, InputError, SamplingConvergenceError
 from latentia.params import Axis, box_of
 
 EPS = float(np.finfo(float).eps)

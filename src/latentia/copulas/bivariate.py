@@ -23,7 +23,7 @@ from latentia.copulas.estimators import as_family
 from latentia.copulas.observations import numbers, one_of
 from latentia.copulas.uncertainty import as_copula
 from latentia.copulas.verbs import write_png
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -20,7 +20,7 @@ from latentia.copulas.fitting import Criteria, FitResult
 from latentia.copulas.observations import checked_pairs
 from latentia.copulas.resampling import GoFResult, cramer_von_mises, cross_validated, resampled
 from latentia.copulas.verbs import write_png
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

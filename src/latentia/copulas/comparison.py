@@ -22,7 +22,7 @@ from latentia.copulas.influence import likelihood_influence
 from latentia.copulas.likelihood import PENALTIES
 from latentia.copulas.observations import Observations, one_of
 from latentia.copulas.resampling import resampled
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 CORRECTIONS = {"none": PENALTIES["mle"], "akaike": PENALTIES["aic"], "schwarz": PENALTIES["bic"]}
 _TINY = 1e-12  # differences that never vary are measured against rounding error

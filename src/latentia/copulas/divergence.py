@@ -21,7 +21,7 @@ from latentia.copulas.estimators import Family, by_likelihood, one_parameter
 from latentia.copulas.influence import boundaries, scores, tau_slopes, with_ranks
 from latentia.copulas.observations import Observations
 from latentia.copulas.uncertainty import as_copula, native_name
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 DPD_ALPHAS = (0.0, 0.05, 0.1, 0.25, 0.5, 0.75)
 

@@ -12,7 +12,7 @@ from latentia._numerics.optimize import Maximum, newton
 from latentia.copulas.base import CopulaVirt
 from latentia.copulas.observations import Observations, one_of
 from latentia.copulas.registry import family_named
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 Family = type[CopulaVirt]
 

@@ -17,7 +17,7 @@ from latentia.copulas.observations import Observations
 from latentia.copulas.resampling import simulated
 from latentia.copulas.rotation import Rotated
 from latentia.copulas.uncertainty import native_name
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 # A family, a smaller one on its boundary, and where. Rotations inherit these.
 NESTINGS = {

@@ -16,7 +16,7 @@ from latentia._numerics.ranks import cumulative_weight, kendall_tau, mid_ranks
 from latentia._numerics.unit import Unit
 from latentia.copulas.base import EPS, as_unit
 from latentia.copulas.likelihood import PairSample
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def numbers(name: str, values: ArrayLike) -> Array:

@@ -10,7 +10,7 @@ from latentia.copulas.estimators import METHODS, Family, as_family
 from latentia.copulas.fitting import FitResult, fit_sample
 from latentia.copulas.observations import Observations, one_of
 from latentia.copulas.registry import FAMILIES
-from latentia.errors import CopulaError, InputError
+from latentia.exceptions import CopulaError, InputError
 
 _ORDERS: dict[str, Callable[[FitResult], float]] = {
     "aic": lambda fit: fit.aic,

@@ -25,7 +25,7 @@ from latentia.copulas.families.student import CopulaStudent
 from latentia.copulas.families.t_extreme import CopulaTEV
 from latentia.copulas.families.tawn import CopulaTawn1, CopulaTawn2, CopulaTawn3
 from latentia.copulas.rotation import Rotated, rotate
-from latentia.errors import CopulaNotAvailableError, InputError
+from latentia.exceptions import CopulaNotAvailableError, InputError
 
 Family = TypeVar("Family", bound=type[CopulaVirt])
 

@@ -23,7 +23,7 @@ from latentia._validation import generator, whole_number
 from latentia.copulas.base import CopulaVirt, as_unit
 from latentia.copulas.estimators import Family, estimate
 from latentia.copulas.observations import Observations
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 @dataclass(frozen=True, eq=False)

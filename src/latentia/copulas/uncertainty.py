@@ -16,7 +16,7 @@ from latentia.copulas.base import CopulaVirt
 from latentia.copulas.estimators import METHODS
 from latentia.copulas.influence import boundaries, free_influence, slopes
 from latentia.copulas.observations import Observations, one_of
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 @dataclass(frozen=True, eq=False)

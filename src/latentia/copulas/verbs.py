@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from latentia._files import PathLike
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from latentia._files import PathLike
 from latentia._numerics import Mask
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 MAX_PIXELS = 50_000_000
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from latentia._files import PathLike
 from latentia._numerics import Array, Indices
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.images.decoding import Samples, decode
 
 

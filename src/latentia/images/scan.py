@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from latentia._numerics import Indices
 from latentia._numerics.compiled import kernel
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 @kernel

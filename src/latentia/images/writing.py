@@ -8,7 +8,7 @@ from PIL import Image
 
 from latentia._files import PathLike, atomic_path
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 
 def check_segmentation_path(path: PathLike) -> None:

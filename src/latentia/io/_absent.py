@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentia._numerics import Indices
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.io._cadence import Cadence, cadence_of
 from latentia.io._scale import scale_of
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from latentia.errors import CSVLoadError
+from latentia.exceptions import CSVLoadError
 from latentia.io._layout import WHITESPACE, Layout, Row, filled_width, split_rows
 
 _NO_MARK = "\x1e"  # as the parser's decimal mark, it leaves every fraction as text

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from latentia.errors import CSVLoadError
+from latentia.exceptions import CSVLoadError
 from latentia.io._cells import fold
 from latentia.io._table import Table, listed
 

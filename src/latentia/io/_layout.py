@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, mode
 
-from latentia.errors import CSVLoadError
+from latentia.exceptions import CSVLoadError
 from latentia.io._cells import fold, possible_marks, proven_marks
 
 WHITESPACE = " "

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from latentia._files import PathLike
-from latentia.errors import CSVLoadError, InputError
+from latentia.exceptions import CSVLoadError, InputError
 from latentia.io._choose import only_data_column
 from latentia.io._layout import WHITESPACE
 from latentia.io._source import Source

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.io._sequences import Sequences
 from latentia.io._times import written_like
 

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from latentia.errors import CSVLoadError
+from latentia.exceptions import CSVLoadError
 from latentia.io._body import Body
 from latentia.io._cells import fold, plain, possible_marks, proven_marks, split_codes, to_number
 from latentia.io._layout import find_layout

@@ -5,7 +5,7 @@ import sys
 from contextlib import nullcontext
 
 from latentia._files import PathLike
-from latentia.errors import CSVLoadError, InputError
+from latentia.exceptions import CSVLoadError, InputError
 
 MAX_BYTES = 4 * 2**30
 _ENCODING_HINT = "save it as UTF-8 CSV, or set the encoding option (such as cp1252 or utf-16)"

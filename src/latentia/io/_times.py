@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latentia._numerics import Indices
-from latentia.errors import CSVLoadError, InputError
+from latentia.exceptions import CSVLoadError, InputError
 
 _YEAR_FIRST = r"\d{4}(?:-\d\d$|[-/. ]\d\d?[-/. ]\d|\d{4}[T ]\d)"
 _DOTTED_CLOCK = r" (\d\d?)\.(\d\d)(?:\.(\d\d))?$"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from latentia._files import PathLike, atomic_path
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.io._cells import to_number
 
 _BLOCK_CELLS = 200_000

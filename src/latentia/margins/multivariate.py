@@ -9,7 +9,7 @@ import numpy as np
 
 from latentia._numerics import Array, Mask
 from latentia._numerics.special import LOG_ROOT_2PI
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins.base import Margin
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins.univariate import Univariate
 from latentia.params import Axis
 

@@ -12,7 +12,7 @@ from latentia._numerics import Array
 from latentia._numerics.optimize import newton
 from latentia._numerics.special import LOG_ROOT_2PI
 from latentia._numerics.unit import Unit
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins.base import Margin
 from latentia.params import Axis, box_of
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
-from latentia.errors import IncompatibleObservationError
+from latentia.exceptions import IncompatibleObservationError
 from latentia.markov import kernels
 
 # Blocks beyond this many weights in all are rebuilt on the way back instead of being kept.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from latentia._validation import generator
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.missing._canvas import Canvas, Masked
 from latentia.missing._inputs import real
 

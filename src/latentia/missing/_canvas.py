@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.missing._inputs import floats, real, series
 
 Masked = tuple[Array, Mask]

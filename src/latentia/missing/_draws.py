@@ -6,7 +6,7 @@ import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
 from latentia._validation import generator, whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.missing._canvas import Canvas, Masked
 from latentia.missing._inputs import floats, real
 

@@ -4,11 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia._numerics import Indices
-from latentia.errors import InputError
+from latentia._numerics.matching import relabelled
+from latentia.exceptions import InputError
 from latentia.missing._inputs import flags, labels
-
-_MOST_STATES = 4096
 
 
 class ErrorRates(NamedTuple):
@@ -31,21 +29,10 @@ def error_rate_split(X_true: Any, X_hat: Any, mask: Any, *, align: bool = True) 
         raise InputError("mask must have shape (N,) or (N, d), and mark at least one missing row")
     lost = np.asarray(lost.reshape(len(lost), -1).any(axis=1))
     truth, guess = labels("X_true", X_true, len(lost)), labels("X_hat", X_hat, len(lost))
-    wrong = truth != (_relabelled(guess, truth) if align else guess)
+    wrong = truth != (relabelled(guess, truth) if align else guess)
     n_missing = int(lost.sum())
     n_observed = len(lost) - n_missing
     observed = float(wrong[~lost].mean()) if n_observed else np.nan
     return ErrorRates(
         float(wrong[lost].mean()), observed, float(wrong.mean()), n_missing, n_observed
     )
-
-
-def _relabelled(guess: Indices, truth: Indices) -> Indices:
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    names = np.union1d(truth, guess)
-    if (k := len(names)) > _MOST_STATES:
-        raise InputError(f"{k} distinct labels are too many to be states")
-    truth, guess = np.searchsorted(names, truth), np.searchsorted(names, guess)
-    confusion = np.bincount(truth * k + guess, minlength=k * k).reshape(k, k)
-    return names[np.argsort(linear_sum_assignment(confusion, maximize=True)[1])][guess]

@@ -6,7 +6,7 @@ import numpy as np
 
 from latentia._numerics import Array, Indices
 from latentia._validation import generator
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.missing._canvas import Masked, without
 from latentia.missing._inputs import floats, labels, series
 

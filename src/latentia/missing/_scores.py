@@ -7,7 +7,7 @@ from scipy.special import erf
 
 from latentia._numerics import Array, Indices
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.missing._inputs import flags, floats
 
 

@@ -15,7 +15,7 @@ from latentia._numerics import Array
 from latentia._numerics.ranks import dominated_weight, mid_ranks
 from latentia._validation import generator, whole_number
 from latentia.copulas import BivariateLaw, CopulaVirt
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.plots.style import literal, save_figure, state_colours
 
 _DATA, _MODEL = state_colours(6)[[0, 5]]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from latentia._files import PathLike, atomic_path
 from latentia._numerics import Array
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.images import image_to_signal, peano_path, signal_to_image
 from latentia.pmc.estimation.iterative import ice, sem
 from latentia.pmc.estimation.multistart import Progress

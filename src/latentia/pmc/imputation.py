@@ -14,7 +14,7 @@ from latentia import markov
 from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.gaps.crossing import Inside
 from latentia.pmc.gaps.grid import MAX_NODES, Grid

@@ -11,9 +11,10 @@ import numpy as np
 
 from latentia import markov
 from latentia._numerics import Array, Indices
+from latentia._numerics.matching import relabelled
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator
-from latentia.errors import IncompatibleObservationError, InputError
+from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.steps import (
@@ -199,13 +200,6 @@ def draw(
     return paths, completed
 
 
-def best_matching(scores: Array) -> Indices:
-    """The column given to each row, one to one, for the largest total score."""
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    return linear_sum_assignment(scores, maximize=True)[1]
-
-
 def error_rate(X_true: Any, X_hat: Any) -> float:
     """The share of rows that differ, under the one-to-one relabelling that makes it least."""
     codes = []
@@ -216,8 +210,4 @@ def error_rate(X_true: Any, X_hat: Any) -> float:
     truth, guess = codes
     if len(truth) != len(guess) or not len(truth):
         raise InputError(f"cannot compare {len(truth)} true labels with {len(guess)} estimated")
-    k = int(max(truth.max(), guess.max())) + 1
-    if k > 4096:
-        raise InputError(f"{k} distinct labels are too many to be states")
-    confusion = np.bincount(truth * k + guess, minlength=k * k).reshape(k, k)
-    return float(1 - confusion[np.arange(k), best_matching(confusion)].sum() / len(truth))
+    return float(np.mean(relabelled(guess, truth) != truth))

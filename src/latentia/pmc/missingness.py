@@ -12,7 +12,7 @@ from scipy.special import expit, logit, xlog1py, xlogy
 
 from latentia._numerics import Array, Mask
 from latentia._numerics.optimize import Slope, newton
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 _LARGEST_LOGIT = 25.0
 

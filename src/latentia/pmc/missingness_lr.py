@@ -9,7 +9,8 @@ from scipy.special import chdtrc
 
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, validated, whole_number
-from latentia.errors import InputError, PMCError
+from latentia.exceptions import InputError, PMCError
+from latentia.missing import state_dependent, state_markov
 from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.iterative import ice
 from latentia.pmc.estimation.multistart import Progress
@@ -116,8 +117,6 @@ class _Hypotheses:
 
     def replicate(self, null: PMCModel, data: Observations, rng: np.random.Generator) -> float:
         """The statistic of data drawn from the null; NaN if they cannot be tested."""
-        from latentia.missing import state_dependent, state_markov  # TEMP
-
         rates = list(vars(null.missingness).values())
         remove: Any = state_dependent if len(rates) == 1 else state_markov
         paths, masks = rng.spawn(2)

@@ -12,7 +12,7 @@ import numpy as np
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia.copulas import FAMILIES, CopulaVirt
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins import Margin
 from latentia.params import Packing
 from latentia.pmc.missingness import Missingness, parse_missingness

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 # No fitted scale falls below this share of the data's spread.
 _SCALE_FLOOR = 1e-6

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from latentia._validation import suggestion, validated
 from latentia.copulas import CopulaVirt, family_named
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins import Margin, make_margin, margin_family
 from latentia.pmc.missingness import parse_missingness
 from latentia.pmc.prior import JointLaw, Prior, Transitions

@@ -8,7 +8,7 @@ from latentia._numerics import Array, Indices
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
 from latentia._validation import generator, whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.inference import classify
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations

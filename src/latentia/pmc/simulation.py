@@ -9,7 +9,7 @@ from latentia._numerics.compiled import ScalarFunctions, call, kernel, scalar_fu
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
 from latentia._validation import generator, whole_number
-from latentia.errors import SamplingConvergenceError
+from latentia.exceptions import SamplingConvergenceError
 from latentia.markov.kernels import choose
 from latentia.pmc.model import PMCModel, checked_model
 

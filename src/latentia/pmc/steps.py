@@ -7,7 +7,7 @@ import numpy as np
 
 from latentia._numerics import Array, Indices
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.markov import ForwardPass
 from latentia.pmc.gaps.crossing import Crossing
 from latentia.pmc.gaps.grid import MAX_NODES, Grid, Planner

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from latentia._files import atomic_path
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 
 MAX_BYTES = 64 * 2**20
 

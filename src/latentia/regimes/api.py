@@ -10,7 +10,7 @@ from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._progress import progress_bar
 from latentia._validation import validated, whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins.univariate import weighted_moments
 from latentia.pmc import PMCModel
 from latentia.pmc.estimation.posterior import Posterior

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from latentia.copulas import CopulaVirt
-from latentia.errors import LatentiaError
+from latentia.exceptions import LatentiaError
 from latentia.margins import Margin
 from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.findings import DegenerateFinding, collapses, few_rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentia._validation import whole_number
 from latentia.copulas import FAMILIES, CopulaVirt, family_named
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins import Margin, MultivariateNormal, Univariate, margin_family
 from latentia.pmc.observations import Observations
 

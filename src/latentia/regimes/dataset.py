@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.observations import Observations
 
 

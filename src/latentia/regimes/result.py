@@ -14,7 +14,7 @@ from latentia import pmc
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.tables import Labels
 from latentia.regimes import summary
 from latentia.regimes.dataset import Dataset

@@ -17,7 +17,7 @@ from latentia._numerics import Array
 from latentia._numerics.parallel import parallel_map
 from latentia.copulas import CopulaVirt
 from latentia.copulas.likelihood import select
-from latentia.errors import InputError, LatentiaError
+from latentia.exceptions import InputError, LatentiaError
 from latentia.margins import Margin
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import pair_samples

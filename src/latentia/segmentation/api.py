@@ -9,7 +9,7 @@ from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._progress import progress_bar
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.images import load_image
 from latentia.margins.univariate import weighted_moments
 from latentia.pmc.images import as_image

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from latentia._numerics import Array, Indices, Mask
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.observations import Observations
 
 _WILD = 0.001  # the share at each end that does not count towards a channel's range

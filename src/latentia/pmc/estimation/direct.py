@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from latentia._numerics.optimize import QuasiNewton
 from latentia._validation import validated
-from latentia.errors import IncompatibleObservationError
+from latentia.exceptions import IncompatibleObservationError
 from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.estimation.multistart import Progress, Start, estimate
 from latentia.pmc.estimation.posterior import Posterior

@@ -11,7 +11,7 @@ import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.optimize import Slope
-from latentia.errors import IncompatibleObservationError
+from latentia.exceptions import IncompatibleObservationError
 from latentia.markov import Block, ForwardPass
 from latentia.params import Packing
 from latentia.pmc.estimation.gap_scores import GapScores, weighted

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from latentia._numerics.parallel import numerical_work, parallel_map
-from latentia.errors import PMCError
+from latentia.exceptions import PMCError
 from latentia.pmc.estimation.findings import collapses, degenerate_states, misfits, twins
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import Multistart

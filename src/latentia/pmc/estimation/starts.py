@@ -8,14 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from latentia._numerics import Array, Indices
+from latentia._numerics.matching import best_matching
 from latentia._numerics.special import log_sum_exp
 from latentia.copulas import CopulaVirt, family_named
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.margins import Margin
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import IceSettings, Multistart
 from latentia.pmc.estimation.update import Update
-from latentia.pmc.inference import best_matching
 from latentia.pmc.missingness import MECHANISMS
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations

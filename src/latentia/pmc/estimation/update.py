@@ -12,7 +12,7 @@ from latentia.copulas import CopulaVirt
 from latentia.copulas.base import EPS
 from latentia.copulas.criteria import choose
 from latentia.copulas.likelihood import PairSample
-from latentia.errors import PMCError
+from latentia.exceptions import PMCError
 from latentia.margins import Margin, margin_family
 from latentia.margins.selection import choose_margin
 from latentia.pmc.estimation.posterior import Posterior

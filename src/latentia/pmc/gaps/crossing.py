@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.gaps import kernels
 from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.observations import Observations

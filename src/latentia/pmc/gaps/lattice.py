@@ -11,7 +11,7 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.unit import Unit
 from latentia.copulas import CopulaVirt
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.gaps.grid import Grid
 from latentia.pmc.model import PMCModel
 from latentia.pmc.terms import Terms

@@ -10,7 +10,7 @@ import numpy as np
 from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.markov import ForwardPass
 from latentia.pmc.gaps.grid import Planner
 from latentia.pmc.gaps.lattice import Lattice

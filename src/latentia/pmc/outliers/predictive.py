@@ -13,7 +13,7 @@ from latentia._numerics.parallel import numerical_work
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.markov import ForwardPass
 from latentia.pmc.gaps.crossing import Inside
 from latentia.pmc.inference import filter_of, filtered

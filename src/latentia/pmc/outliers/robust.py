@@ -12,7 +12,7 @@ from scipy.special import gammainc, ndtr, ndtri
 from latentia._numerics import Mask
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import whole_number
-from latentia.errors import InputError
+from latentia.exceptions import InputError
 from latentia.pmc.estimation.direct import mle
 from latentia.pmc.estimation.iterative import ice, sem
 from latentia.pmc.estimation.multistart import Progress
