@@ -90,22 +90,21 @@ def selection_run(design: int, prior: str, method: str, run: int) -> list[float]
     truth = model(gamma, [first, switch, switch, last], prior)
     x, y = pmc.simulate(truth, 2500, seed=run)
     if method == "fit":
-        options = {"margins": "gamma" if gamma else "norm", "copulas": candidates}
+        options = {"margins": "norm", "copulas": candidates}
         fitted = latentia.fit(y, 2, pair_margins=True, progress=False, **options).model
     else:
         settings = {"candidates": candidates, "selection_criterion": "huard", "max_iter": 30}
-        if method == "ICE, sweep":
-            settings |= {"multistart_families": "sweep", "n_starts": 1 + len(candidates) ** 2}
-        tau = 0.3 if method == "ICE, sweep" else 0.0
-        fitted = pmc.ice(model(gamma, [(candidates[0], tau)] * 4, prior), y, settings)[0]
+        fitted = pmc.ice(model(gamma, [(candidates[0], 0.0)] * 4, prior), y, settings)[0]
     found = [a.name == b.name for a, b in zip(fitted.copulas, truth.copulas, strict=True)]
     return [*found, *(pmc.error_rate(x, pmc.classify(m, y)[0]) for m in (fitted, truth))]
 
 
-def selection_table(runs: int, methods: list[str], parallel: Parallel) -> None:
+def selection_table(runs: int, designs: list[int], parallel: Parallel) -> None:
     print("\n| Design | Method | Right family, % | Diagonal, % | Error, % | Supervised, % |")
     print("|---|---|---|--:|--:|--:|")
-    for design, prior, method in itertools.product(DESIGNS, PRIORS, methods):
+    for design, prior, method in itertools.product(designs, PRIORS, ("fit", "ICE")):
+        if method == "fit" and DESIGNS[design][0]:
+            continue  # four gamma laws with free edges take `fit` many seconds a run
         tasks = (delayed(selection_run)(design, prior, method, run) for run in range(runs))
         results = np.array(parallel(tasks))
         *right, error, supervised = 100 * results.mean(axis=0)
@@ -121,9 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--printed", help="the article's cells, as CSV")
     parser.add_argument("--replications", type=int, default=300, help="for Tables 2 to 5")
     parser.add_argument("--runs", type=int, default=100, help="for Experiment 3")
-    parser.add_argument(
-        "--methods", nargs="+", default=["fit", "ICE"], choices=["fit", "ICE", "ICE, sweep"]
-    )
+    parser.add_argument("--designs", nargs="+", type=int, default=DESIGNS, choices=DESIGNS)
     options, printed = parser.parse_args(), {}
     if options.printed:
         with open(options.printed, encoding="utf-8-sig") as file:
@@ -133,4 +130,4 @@ if __name__ == "__main__":
         if options.replications:
             supervised_tables(options.replications, printed, pool)
         if options.runs:
-            selection_table(options.runs, options.methods, pool)
+            selection_table(options.runs, options.designs, pool)

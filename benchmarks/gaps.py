@@ -18,6 +18,13 @@ def _same_laws(a: object, b: object) -> bool:
     return all(np.allclose(getattr(a, key), getattr(b, key), atol=0.02) for key in keys)
 
 
+def _same_pits(a: object, b: object) -> bool:
+    """Ours may let off the row after a doubtful flag, which changes the next few PITs."""
+    differing = np.flatnonzero(np.abs(a.pit - b.pit) > 1e-4)
+    let_off = np.flatnonzero(getattr(b, "flagged", False) & ~getattr(a, "flagged", np.True_))
+    return all(((row >= let_off) & (row < let_off + 20)).any() for row in differing)
+
+
 def _with_gaps(name: str, n: int, block: int) -> Iterator[str]:
     ours, theirs = both(CHAINS[name])
     y = pmc.simulate(ours, n, seed=5)[1]
@@ -60,8 +67,7 @@ def _complete(name: str) -> Iterator[str]:
             lambda f=function: getattr(pmc, f)(ours, y),
             "awesomepmc",
             lambda f=function: getattr(peer, f)(theirs, y),
-            # Ours lets off the row after a doubtful flag, which changes a few PITs.
-            lambda a, b: np.mean(np.abs(a.pit - b.pit) > 1e-4) < 1e-3,
+            _same_pits,
         )
 
 

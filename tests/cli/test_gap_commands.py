@@ -103,3 +103,28 @@ def test_failures_name_their_cause(run, line, message):
     assert status == 1
     assert message in errors
     assert len(list(Path().iterdir())) == 2
+
+
+def test_a_newest_first_file_gives_the_same_results(run):
+    header, *lines = Path("log.csv").read_text().splitlines()
+    Path("rev.csv").write_text("\n".join([header, *lines[::-1]]))
+    for name in ("log", "rev"):
+        run(f"forecast {name}.csv --time when -m m.toml --horizon 2")
+        run(f"impute {name}.csv --time when -m m.toml")
+    assert Path("rev_forecast.csv").read_text() == Path("log_forecast.csv").read_text()
+    forward, backward = (Path(f"{n}_filled.csv").read_text().splitlines() for n in ("log", "rev"))
+    assert backward[:0:-1] == forward[1:]
+
+
+def test_a_saved_fit_remembers_its_time_column_and_fills_only_its_own(run):
+    run(f"fit log.csv --time when {QUICK} --save fit.toml")
+    assert "Filled 2 cells" in run("impute log.csv -m fit.toml")[1]
+    assert "Filled 1 cells" in run("impute log.csv -m fit.toml --time", "")[1]
+    assert "the model fills" in run("impute log.csv -m fit.toml -c level -c id")[2]
+
+
+def test_a_group_of_one_row_gets_no_made_up_time(run):
+    frame = pd.read_csv("log.csv").assign(id=["a"] * 298 + ["b"])
+    frame.to_csv("two.csv", index=False)
+    run("forecast two.csv --time when --by id -m m.toml --horizon 1 -o next.csv")
+    assert pd.read_csv("next.csv").when.isna().tolist() == [False, True]

@@ -46,3 +46,11 @@ def test_spikes_that_own_a_state_are_still_flagged(rng):
     assert len(result.outliers(refit=False).index) < 3
     assert set(spikes) <= set(found := result.outliers().index)
     assert len(found) <= len(spikes) + 2
+
+
+def test_mostly_zeros_do_not_get_a_copula_that_feeds_on_ties(rng):
+    rain = np.where(rng.random(400) < 0.7, 0, rng.gamma(1, 3, 400)).round(1)
+    rain[[5, 50]] = np.nan
+    result = latentia.fit(rain, 2)
+    assert not result.model.copulas
+    assert result.forecast(1).quantile_values[0, 1] == pytest.approx(0, abs=0.01)

@@ -1,6 +1,6 @@
 """Evaluating a costly smooth function at many points, to rounding error, from a few."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -17,21 +17,25 @@ _TO_POWERS = np.array(
 _TOLERANCE = 3e-10
 # A table spans at most this many panels on each side of the points' median.
 _REACH = 24
+_recent: dict[Hashable, tuple[int, Array]] = {}
 
 
 def polynomials(function: Callable[[Array], Array], first: int, count: int, width: float) -> Array:
     """Coefficients on `count` panels from the one numbered `first`; NaN where they fall short."""
-    series = (
-        function((first + np.arange(count)[:, None] + (_NODES + 1) / 2) * width) @ _TO_CHEBYSHEV
-    )
+    values = function((first + np.arange(count)[:, None] + (_NODES + 1) / 2) * width)
+    # Not BLAS, whose rounding of a row depends on how many there are.
+    series = np.einsum("pn,nt->pt", values, _TO_CHEBYSHEV)
     series[~(np.abs(series[:, -2:]).max(axis=1) < _TOLERANCE)] = np.nan
-    return series @ _TO_POWERS
+    return np.einsum("pt,tk->pk", series, _TO_POWERS)
 
 
-def tabulated(function: Callable[[Array], Array], x: Array, width: float) -> Array:
+def tabulated(
+    function: Callable[[Array], Array], x: Array, width: float, key: Hashable = None
+) -> Array:
     """`function(x)`, through polynomials on panels of the given width when that is cheaper.
 
-    Points that no polynomial resolves are computed directly.
+    Points that no polynomial resolves are computed directly. A `key` that identifies the function
+    and its width lets the next blocks of a long series use the same table.
     """
     x = np.asarray(x, dtype=float)
     if x.size < 600:
@@ -42,7 +46,14 @@ def tabulated(function: Callable[[Array], Array], x: Array, width: float) -> Arr
         return function(x)
     first = int(max(np.floor(np.fmin.reduce(flat) / width), middle - _REACH))
     last = int(min(np.floor(np.fmax.reduce(flat) / width), middle + _REACH))
-    values = _evaluate(polynomials(function, first, last - first + 1, width), flat, width, first)
+    begins, powers = _recent.get(key, (0, np.empty(0)))
+    if not begins <= first <= last < begins + len(powers):
+        begins, powers = first - 1, polynomials(function, first - 1, last - first + 3, width)
+        if len(_recent) > 64:
+            _recent.clear()
+        if key is not None:
+            _recent[key] = begins, powers
+    values = _evaluate(powers[first - begins : last + 1 - begins], flat, width, first)
     if len(unresolved := np.flatnonzero(np.isnan(values))):
         values[unresolved] = function(flat[unresolved])
     return values.reshape(x.shape)

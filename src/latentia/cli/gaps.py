@@ -14,6 +14,7 @@ from latentia.cli.series import (
     DataFile,
     FitOptions,
     SeriesOptions,
+    as_read,
     unused_path,
 )
 from latentia.exceptions import InputError
@@ -80,6 +81,8 @@ def impute(
     filled, lower, upper = y.copy(), *np.full((2, *y.shape), np.nan)
     if (holes := np.isnan(y)).any():
         result = _result(sequences.data, model, search)
+        if len(result.columns) != y.shape[1]:
+            raise InputError(f"the model fills {result.columns}, not {list(pieces[0])}")
         laws = result.impute(quantiles=quantiles)
         values = laws.quantile_values.reshape(len(laws.index), 3, -1)
         centre = values[:, 1] if fill == "median" else laws.mean.reshape(len(values), -1)
@@ -91,7 +94,8 @@ def impute(
         name: {"lower": lower[:, n], "upper": upper[:, n], "filled": holes[:, n].astype(int)}
         for n, name in enumerate(pieces[0])
     }
-    latentia.io.write_table(latentia.io.filled_table(source, sequences, filled, extra), out)
+    completed = latentia.io.filled_table(source, sequences, filled, extra)
+    latentia.io.write_table(as_read(sequences, completed), out)
     print(f"Filled {holes.sum():,} cells, with {100 * level:g} % intervals.\nWrote {out}")
 
 
@@ -124,6 +128,10 @@ def forecast(
             result.forecast(horizon, n, quantiles=quantiles).to_frame()
             for n in range(len(sequences.data))
         ]
+        if timed := [frame.index.name for frame in frames if frame.index.name != "step"]:
+            for frame in frames:  # a group too short to show its rhythm gets no times
+                if frame.index.name == "step":
+                    frame.index = pd.Index([None] * len(frame), name=timed[0])
         frame = pd.concat(frames, keys=labels.unique(), names=[labels.name])
     else:
         frame = result.forecast(horizon, quantiles=quantiles).to_frame()
@@ -161,7 +169,7 @@ def outliers(
     else:
         flags = latentia.find_outliers(sequences.data, alpha, model=chain, **search.keywords())
     columns = {"pvalue": flags.pvalue, "z": flags.z, "outlier": flags.flagged.astype(int)}
-    frame = sequences.table_with(columns)
+    frame = as_read(sequences, sequences.table_with(columns))
     latentia.io.write_table(frame, out)
     if len(flags.index):
         _show(frame[frame["outlier"] == 1].drop(columns="outlier"))

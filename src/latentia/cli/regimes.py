@@ -15,6 +15,7 @@ from latentia.cli.series import (
     DataFile,
     FitOptions,
     SeriesOptions,
+    as_read,
     unused_path,
 )
 
@@ -47,9 +48,9 @@ def fit(
     result = latentia.fit(sequences.data, **options)
     columns = {"state": result.probs.argmax(axis=1)}
     columns |= {f"prob_{state}": probs.round(8) for state, probs in enumerate(result.probs.T)}
-    latentia.io.write_table(sequences.table_with(columns), out)
+    latentia.io.write_table(as_read(sequences, sequences.table_with(columns)), out)
     if save:
-        result.record.reading = {"missing": list(table.missing), "by": table.by}
+        result.record.reading = table.remembered()
         result.save(save)
     if plot:
         latentia.plots.save_figure(result.plot(), plot)

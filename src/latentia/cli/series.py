@@ -3,7 +3,7 @@
 import itertools
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,18 +38,49 @@ class SeriesOptions(TableOptions):
     dayfirst: Annotated[bool | None, Parameter(negative="--no-dayfirst")] = None
     """Whether dates put the day before the month, where that cannot be told."""
 
+    def remembered(self) -> dict[str, Any]:
+        """What a saved fit keeps, to read other files in the same way."""
+        lists = {"missing": list(self.missing), "time": list(self.time)}
+        return {**lists, "by": self.by, "dayfirst": self.dayfirst}
+
     def read(self, reader: Any, file: Path, model: Any = None) -> tuple[Any, Any]:
-        """What `reader` returns, and its sequences. A saved fit supplies what is not given."""
+        """What `reader` returns, and its sequences, oldest row first.
+
+        A fit that the command saved supplies the options that are not given.
+        """
         saved = model.table("fit") if model else {}
-        known = {"columns": saved.get("columns"), **saved.get("reading", {})}
-        known = {} if known["columns"] in (["y"], None) and not saved.get("reading") else known
-        options = {key: value or known.get(key, value) for key, value in self.keywords().items()}
-        source = reader(file, **{**options, "time": list(self.time) or None})
-        frame = source.frame if reader is latentia.io.read_source else source
-        sequences = latentia.io.Sequences(frame, options["by"] is not None, regular=True)
+        known = {"columns": saved.get("columns"), **saved["reading"]} if "reading" in saved else {}
+        given = self.keywords().items()
+        options = {k: known.get(k, v) if v in (None, ()) else v for k, v in given}
+        options |= {
+            "time": list(filter(None, options["time"])) or None,
+            "by": options["by"] or None,
+        }
+        source, whole = reader(file, **options), reader is latentia.io.read_source
+        frame, grouped = source.frame if whole else source, options["by"] is not None
+        if newest_first := _is_newest_first(frame, grouped):
+            logger.warning("The newest row comes first, so the file is read from the bottom up.")
+            frame = frame[::-1]
+            source = replace(source, frame=frame, cells=source.cells[::-1]) if whole else frame
+        sequences: Any = latentia.io.Sequences(frame, grouped, regular=True)
+        sequences.newest_first = newest_first
         for note in sequences.notes:
             logger.warning("%s", note)
         return source, sequences
+
+
+def _is_newest_first(frame: Any, grouped: bool) -> bool:
+    if frame.index.dtype.kind != "M":
+        return False
+    stamps = frame.index.to_series()
+    steps = (stamps.groupby(frame.iloc[:, -1].to_numpy()) if grouped else stamps).diff()
+    seconds = steps.dt.total_seconds()
+    return bool((seconds < 0).sum() > 9 * (seconds > 0).sum())
+
+
+def as_read(sequences: Any, table: Any) -> Any:
+    """A table of results, in the direction of the user's file."""
+    return table[::-1] if sequences.newest_first else table
 
 
 def _states(text: str) -> Any:

@@ -222,7 +222,7 @@ class LogNormal(_Positive):
 
 def _gamma_cdf(a: float, s: Any) -> Unit:
     width = min(0.25, 0.5 / math.sqrt(a))
-    return from_scores(tabulated(lambda s: _direct_gamma_cdf(a, s).z, s, width))
+    return from_scores(tabulated(lambda s: _direct_gamma_cdf(a, s).z, s, width, ("gamma", a)))
 
 
 @when_compiled(_gamma_cdf)

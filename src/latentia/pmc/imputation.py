@@ -120,6 +120,11 @@ class _ValueLaws:
     _steps: ChainSteps = field(repr=False)
     _probs: Array = field(repr=False)
 
+    @property
+    def quad_error(self) -> float | None:
+        """As in `GapPosterior`."""
+        return self._steps.quad_error
+
     @cached_property
     def _grid_laws(self) -> tuple[Laws, Array] | None:
         if not (crossing := self._steps.crossing):

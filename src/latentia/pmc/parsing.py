@@ -78,6 +78,8 @@ class _CopulaBlock(_Table):
 class _Reading(BaseModel):
     missing: list[str] = []
     by: str | None = None
+    time: list[str] = []
+    dayfirst: bool | None = None
 
 
 class _Fit(BaseModel):

@@ -44,9 +44,14 @@ class Candidate:
         return self.log_lik - self.penalty
 
     @property
-    def rank(self) -> tuple[bool, float]:
+    def unsoundness(self) -> int:
+        """1 for a collapsed fit; 2 if it has copulas too, which feed on repeated values."""
+        return bool(self.collapses) * (1 + bool(self.model.copulas))
+
+    @property
+    def rank(self) -> tuple[int, float]:
         """A collapsed fit never beats a sound one."""
-        return not self.collapses, self.score
+        return -self.unsoundness, self.score
 
 
 def _margins_for(family: type[Margin], guess: Posterior, pair: bool) -> tuple[Margin, ...]:

@@ -43,6 +43,15 @@ class Record(BaseModel):
     candidates: list[dict[str, Any]] = []
 
 
+def _trusted(laws: Any) -> Any:
+    if laws.quad_error == math.inf:
+        raise InputError(
+            "this model's dependence is too close to perfect to say anything of unobserved rows; "
+            "fit with copulas=None (--copulas none)"
+        )
+    return laws
+
+
 class FitResult:
     """A fitted chain, with what it says about each row.
 
@@ -117,7 +126,7 @@ class FitResult:
 
     def impute(self, **options: Any) -> pmc.Imputation:
         """The law of each missing value given all the rest. The options are `pmc.impute`'s."""
-        laws = pmc.impute(self.model, self.dataset.observations, **options)
+        laws = _trusted(pmc.impute(self.model, self.dataset.observations, **options))
         laws.labels, laws.Y_mean = (
             self._labels(self.dataset.index),
             self.dataset.like_input(laws.Y_mean),
@@ -132,11 +141,13 @@ class FitResult:
             self.model, data.y[first : first + data.lengths[sequence]], h, **options
         )
         if (index := self.dataset.indexes[sequence]) is not None:
+            if index.dtype.kind == "M" and index[-1] < index[0]:
+                raise InputError("the newest row comes first; sort the data by time, and fit again")
             from latentia.io import future_index  # pandas is loaded already
 
             index = future_index(index, h)
         laws.labels = self._labels(index)
-        return laws
+        return _trusted(laws)
 
     def outliers(
         self, alpha: float = 0.01, *, correction: str | None = "bh", refit: bool = True

@@ -37,7 +37,7 @@ def _ranked(candidates: Iterable[Candidate | None]) -> list[Candidate]:
     """Best first. Scores are rounded, so that order does not hang on the last digits."""
     found = [candidate for candidate in candidates if candidate]
     top = max((candidate.score for candidate in found), default=0.0)
-    return sorted(found, key=lambda c: (bool(c.collapses), round(top - c.score, 6)))
+    return sorted(found, key=lambda c: (c.unsoundness, round(top - c.score, 6)))
 
 
 def _sound_score(candidates: Iterable[Candidate]) -> float:
@@ -94,6 +94,7 @@ class Search:
 
     def _across_gaps(self, ranked: list[Candidate]) -> list[Candidate]:
         """The leaders scored on the data with their gaps, and the first two fitted to them."""
+        ranked = [c for c in ranked if c.unsoundness <= max(ranked[0].unsoundness, 1)]
         leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 25]
         leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
         scored = _ranked(self._improve(c.model, self.whole, 0) for c in leaders)
@@ -197,7 +198,7 @@ class Search:
         if families and (not found or found[0].collapses or found[0].held):
             # Wild values may have led the first family astray; the last has the heaviest tails.
             found += self._race(self._starts(guesses[:6], families.pop(), track))[:1]
-        if not found:
+        if not found or (_ranked(found)[0].unsoundness > 1 and self.choices.plain):
             return []
         model = _ranked(found)[0].model
         for family in families:

@@ -7,19 +7,10 @@ import numpy as np
 from scipy.special import stdtr
 
 from latentia._numerics import Array
-from latentia._numerics.compiled import formula
-from latentia._numerics.special import anywhere
 from latentia._numerics.unit import Unit, from_student, to_student
-from latentia.copulas.base import EPS, Extra
+from latentia.copulas.base import Extra
 from latentia.copulas.elliptical import CORRELATION, Elliptical
 from latentia.params import Axis
-
-
-@formula
-def _scores(u: Unit, df: float) -> Any:
-    # At exactly 4 or 6 degrees of freedom, SciPy's quantile is off by 3e-8 around the median.
-    inexact = (df == 4 or df == 6) and anywhere(np.abs(u.p - u.q) < 0.01)
-    return to_student(u, df * (1 + EPS) if inexact else df)
 
 
 class CopulaStudent(Elliptical):
@@ -30,7 +21,7 @@ class CopulaStudent(Elliptical):
     df: float
 
     def _quantile(self, u: Unit) -> Any:
-        return _scores(u, self.df)
+        return to_student(u, self.df)
 
     def _log_beyond(self, square: Array) -> Array:
         return -0.5 * self.df * np.log1p(square * (1 / self.df))
@@ -57,7 +48,7 @@ class CopulaStudent(Elliptical):
 
     def _inv_h(self, w: Unit, u: Unit) -> Unit:
         x = self._quantile(u)
-        return from_student(self.theta * x + self._spread(x) * _scores(w, self.df + 1), self.df)
+        return from_student(self.theta * x + self._spread(x) * to_student(w, self.df + 1), self.df)
 
     def tail_dependence(self) -> tuple[float, float]:
         reach = math.sqrt((self.df + 1) * (1 - self.theta) / (1 + self.theta))

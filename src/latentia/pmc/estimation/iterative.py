@@ -87,7 +87,11 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
     if settings.return_best_iterate:
         model, trace.returned_iter = models[trace.best_iter], trace.best_iter
     elif stochastic:
-        burn_in = settings.max_iter // 2 if settings.burn_in is None else settings.burn_in
+        # Iterates from a climb that is not over would only drag the average back.
+        arrived = int(np.argmax(np.array(log_liks) > log_liks[-1] - 1))
+        burn_in = (
+            max(settings.max_iter // 2, arrived) if settings.burn_in is None else settings.burn_in
+        )
         model = average(
             [*models[1:], model][burn_in:], settings.fit_margins, settings.fit_mechanism
         )
@@ -121,7 +125,8 @@ def sem(
 ) -> tuple[PMCModel, SemTrace]:
     """Stochastic EM: ICE's M-step on one path drawn from the posterior (Celeux and Diebolt 1985).
 
-    The result is the average of the iterates after `burn_in`, by default the later half.
+    The result is the average of the iterates after `burn_in`: by default the later half, or less of
+    it if the likelihood was still climbing.
     `sem_cfg` overrides the model's `[sem]` table, which overrides its `[ice]` table.
     """
     given = {**model.ice_config(), **model.sem_config(), **(sem_cfg or {})}

@@ -64,10 +64,11 @@ def estimate(
         )
     if settings.fit_margins:
         data.require_support(model.K)
-    workers = settings.multistart_workers if settings.n_starts > 1 else 1
+    firsts = starting_models(model, data, settings)
+    workers = settings.multistart_workers if len(firsts) > 1 else 1
     starts = [
         Start(first, data, settings, number, tag, progress if workers == 1 else None)
-        for number, (tag, first) in enumerate(starting_models(model, data, settings))
+        for number, (tag, first) in enumerate(firsts)
     ]
     if len(starts) == 1:
         fitted, trace = run(starts[0])

@@ -134,7 +134,11 @@ def starting_models(
     if isinstance(settings, IceSettings) and model.copulas:
         mode, families = settings.multistart_families, list(map(family_named, settings.candidates))
     if mode == "sweep":
-        starts += _sweep(model, families, settings.n_starts - 1)
+        whole = "n_starts" not in settings.model_fields_set
+        starts += _sweep(model, families, _LONGEST_SWEEP if whole else settings.n_starts - 1)
+        starts[0] = "unperturbed", model
+    elif mode == "random" and settings.n_starts == 1:
+        raise InputError('multistart_families = "random" needs n_starts above 1')
     jitter_rng, family_rng = np.random.default_rng(settings.multistart_seed).spawn(2)
     for number in range(len(starts), settings.n_starts):
         start = jittered(model, settings, jitter_rng)
