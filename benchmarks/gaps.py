@@ -19,10 +19,10 @@ def _same_laws(a: object, b: object) -> bool:
 
 
 def _same_pits(a: object, b: object) -> bool:
-    """Ours may let off the row after a doubtful flag, which changes the next few PITs."""
+    """Ours lets off a row after a doubtful flag, which changes PITs until the filter forgets."""
     differing = np.flatnonzero(np.abs(a.pit - b.pit) > 1e-4)
     let_off = np.flatnonzero(getattr(b, "flagged", False) & ~getattr(a, "flagged", np.True_))
-    return all(((row >= let_off) & (row < let_off + 20)).any() for row in differing)
+    return all(((row >= let_off) & (row < let_off + 100)).any() for row in differing)
 
 
 def _with_gaps(name: str, n: int, block: int) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -222,6 +222,17 @@ def _levels(quantiles: Any) -> tuple[float, ...]:
     return levels
 
 
+def _fine_enough_for_quantiles(run: markov.ForwardPass) -> markov.ForwardPass:
+    """Quantiles read the law between nodes, which takes more of them than a sum does."""
+    steps, grid = run.steps, run.steps.crossing.lattice.grid
+    if grid.G > 600 or grid.G * steps.data.n_missing > 5e6:  # too dear for the third digit
+        return run
+    finer = replace(grid, lines=tuple(replace(line, size=2 * line.size) for line in grid.lines))
+    run = filter_chain(steps.model, steps.data, finer)
+    run.steps.quad_error = steps.quad_error
+    return run
+
+
 def _laws(run: markov.ForwardPass, levels: tuple[float, ...], last: int = 0) -> dict[str, Any]:
     """The fields of `_ValueLaws` for every incomplete row; or for the `last` rows, all missing."""
     steps, crossing, parts = run.steps, run.steps.crossing, []
@@ -259,6 +270,8 @@ def impute(
 ) -> Imputation:
     """The law of every missing value given all observed ones, with `n_samples` joint draws."""
     levels, run = _levels(quantiles), filtered(model, Y, gap_nodes)
+    if run.steps.crossing and levels and not gap_nodes:
+        run = _fine_enough_for_quantiles(run)
     data, fields = run.steps.data, _laws(run, levels)
     if whole_number("n_samples", n_samples, 0, 10**9 // len(data)):
         paths, values = draw(markov.ForwardPass(run.steps), generator(rng), n_samples)
