@@ -34,15 +34,19 @@ def _of_rows(data: Observations, rows: Indices) -> Observations:
     return part
 
 
-def cut_at_gaps(data: Observations) -> Observations:
-    """The observed stretches as sequences, unless they have too few steps to show dependence."""
-    enough = np.count_nonzero(data.intact) > max(0.3 * data.n_observed, 10)
-    return _of_rows(data, data.observed) if data.n_missing and enough else data
+def without_gaps(data: Observations) -> Observations:
+    """The observed stretches as sequences; or joined up, if too short to show dependence."""
+    if not data.n_missing:
+        return data
+    if np.count_nonzero(data.intact) > max(0.3 * data.n_observed, 10):
+        return _of_rows(data, data.observed)
+    lengths = np.add.reduceat(~data.missing, data.first_rows, dtype=np.int64)
+    return Observations(data.y[data.observed], lengths[lengths > 0], many=True)
 
 
-def excerpt(data: Observations, k: int, short: bool = False) -> Observations:
+def excerpt(data: Observations, k: int) -> Observations:
     """Evenly spaced pieces of long data, and the pieces that hold its extremes."""
-    wanted = max(SAMPLE_ROWS // (8 if short else 1), 50 * k * data.d) // _PIECE
+    wanted = max(SAMPLE_ROWS, 50 * k * data.d) // _PIECE
     if data.n_observed <= 1.5 * wanted * _PIECE:
         return data
     pieces = np.arange(len(data))[data.observed] // _PIECE

@@ -25,7 +25,7 @@ from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.candidate import Candidate, closest, improve, model_for
 from latentia.regimes.choices import Choices
-from latentia.regimes.guesses import Guesses, cut_at_gaps, excerpt
+from latentia.regimes.guesses import Guesses, excerpt, without_gaps
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
@@ -54,14 +54,12 @@ class Search:
         n_jobs: int | None,
         report: Callable[[str], object],
     ) -> None:
-        # Crossing gaps is dear, and tells little: the search ends a sequence at each one instead.
+        # Crossing gaps is dear, and tells little: the search does without them.
         dependent = choices.copulas or choices.pair_margins
-        self.whole, self.data = data, cut_at_gaps(data) if dependent else data
+        self.whole, self.data = data, without_gaps(data) if dependent else data
         self.choices, self.report = choices, report
         self.max_iter, self.n_jobs = max_iter, n_jobs
-        self.sample = excerpt(
-            self.data, max(choices.states), bool(dependent and self.data.n_missing)
-        )
+        self.sample = excerpt(self.data, max(choices.states))
         self.guesses = Guesses(self.sample, seed)
         self._independence = next((f() for f in choices.copulas if not f.n_params), None)
         self._failure = ""
@@ -98,9 +96,11 @@ class Search:
         leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 25]
         leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
         scored = _ranked(self._improve(c.model, self.whole, 0) for c in leaders)
-        for n, candidate in enumerate(scored[:2]):
+        # Joined-up rows understate dependence, so the best copula chain is always refitted.
+        dependent = next((c for c in scored if c.model.copulas), None)
+        for n, candidate in enumerate(scored):
             rival = _sound_score(scored)
-            if candidate.score > rival - 3:
+            if candidate is dependent or (n < 2 and candidate.score > rival - 3):
                 scored[n] = (
                     self._improve(candidate.model, self.whole, self.max_iter, rival) or candidate
                 )
