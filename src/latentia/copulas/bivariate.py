@@ -17,10 +17,10 @@ from numpy.typing import ArrayLike
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit
-from latentia._validation import generator, whole_number
+from latentia._validation import generator, one_of, whole_number
 from latentia.copulas.base import CopulaVirt, _columns, as_unit
 from latentia.copulas.estimators import as_family
-from latentia.copulas.observations import numbers, one_of
+from latentia.copulas.observations import numbers
 from latentia.copulas.uncertainty import as_copula
 from latentia.copulas.verbs import write_png
 from latentia.exceptions import InputError

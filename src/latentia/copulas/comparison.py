@@ -15,12 +15,12 @@ from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level, monte_carlo_p, valid
 from latentia._numerics.hac import chosen_lags, long_run
 from latentia._numerics.parallel import numerical_work
-from latentia._validation import generator, whole_number
+from latentia._validation import generator, one_of, whole_number
 from latentia.copulas.estimators import estimate
 from latentia.copulas.fitting import FitResult
 from latentia.copulas.influence import likelihood_influence
 from latentia.copulas.likelihood import PENALTIES
-from latentia.copulas.observations import Observations, one_of
+from latentia.copulas.observations import Observations
 from latentia.copulas.resampling import resampled
 from latentia.exceptions import InputError
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.optimize import Maximum, newton
+from latentia._validation import one_of
 from latentia.copulas.base import CopulaVirt
-from latentia.copulas.observations import Observations, one_of
+from latentia.copulas.observations import Observations
 from latentia.copulas.registry import family_named
 from latentia.exceptions import InputError
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from latentia._validation import one_of
 from latentia.copulas.comparison import ComparisonMatrix, ConfidenceSet, Contest
 from latentia.copulas.estimators import METHODS, Family, as_family
 from latentia.copulas.fitting import FitResult, fit_sample
-from latentia.copulas.observations import Observations, one_of
+from latentia.copulas.observations import Observations
 from latentia.copulas.registry import FAMILIES
 from latentia.exceptions import CopulaError, InputError
 

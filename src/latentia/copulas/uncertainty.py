@@ -12,10 +12,11 @@ from scipy.special import ndtri
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level
 from latentia._numerics.hac import chosen_lags, long_run
+from latentia._validation import one_of
 from latentia.copulas.base import CopulaVirt
 from latentia.copulas.estimators import METHODS
 from latentia.copulas.influence import boundaries, free_influence, slopes
-from latentia.copulas.observations import Observations, one_of
+from latentia.copulas.observations import Observations
 from latentia.exceptions import InputError
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from latentia._files import PathLike
+from latentia._validation import one_of
 from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -92,7 +93,6 @@ class Verbs:
         self, path: PathLike | None = None, *, kind: str = "overview", **options: Any
     ) -> Figure:
         """The figure that the method `plot_<kind>` writes. It is saved if a path is given."""
-        from latentia.copulas.observations import one_of
         from latentia.plots import copulas
 
         draw = copulas.KINDS[one_of("kind", kind, copulas.KINDS)]

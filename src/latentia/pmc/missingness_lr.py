@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
+from latentia._numerics.bootstrap import monte_carlo_p
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, validated, whole_number
 from latentia.exceptions import InputError, PMCError
@@ -169,14 +170,13 @@ def missingness_lr_test(
             progress_cb(number, n_bootstrap, 0.0, "bootstrap")
         replicates.append(hypotheses.replicate(null_model, data, stream))
     valid = tuple(value for value in replicates if not np.isnan(value))
-    beyond = (1 + sum(value >= statistic for value in valid)) / (len(valid) + 1)
     return MissingnessLRTest(
         alternative=alternative,
         null=null,
         statistic=statistic,
         df=df,
         p_value=float(chdtrc(df, statistic)),
-        p_value_bootstrap=beyond if valid else np.nan,
+        p_value_bootstrap=monte_carlo_p(statistic, np.array(valid)) if valid else np.nan,
         n_bootstrap=n_bootstrap,
         n_bootstrap_valid=len(valid),
         bootstrap_statistics=valid,

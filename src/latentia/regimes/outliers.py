@@ -49,8 +49,8 @@ def find_outliers(
     data = dataset.observations
     check_flagging(data, alpha, correction)
     mask = screen(data, deviations=5.0)
-    model = model or fit(hide(data, mask), **options).model
-    model, rare = _without_rare_states(model, hide(data, mask))
+    screened = hide(data, mask)
+    model, rare = _without_rare_states(model or fit(screened, **options).model, screened)
     mask, level = mask | rare, 0.0
     for _ in range(_ROUNDS):
         refit = improve(model, hide(data, mask), max_iter=200)

@@ -38,7 +38,7 @@ class Record(BaseModel):
     shares: list[float] = []  # of the rows, by state
     means: list[list[float]] = []  # of each state's rows, by channel
     sds: list[list[float]] = []
-    reading: dict[str, Any] = {}  # how the command read the file: `missing` and `by`
+    reading: dict[str, Any] = {}  # the options with which the command read the file
     findings: list[str] = []
     candidates: list[dict[str, Any]] = []
 

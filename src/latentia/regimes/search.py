@@ -91,7 +91,7 @@ class Search:
         return _ranked(self.tried)
 
     def _across_gaps(self, ranked: list[Candidate]) -> list[Candidate]:
-        """The leaders scored on the data with their gaps, and the first two fitted to them."""
+        """The leaders scored on the data with their gaps, and the contenders fitted to them."""
         ranked = [c for c in ranked if c.unsoundness <= max(ranked[0].unsoundness, 1)]
         leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 25]
         leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]

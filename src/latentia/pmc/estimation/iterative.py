@@ -8,6 +8,7 @@ import numpy as np
 from latentia._numerics import Array
 from latentia._validation import validated
 from latentia.copulas import family_named
+from latentia.markov import ForwardPass
 from latentia.pmc.estimation.average import average
 from latentia.pmc.estimation.multistart import Progress, Start, estimate
 from latentia.pmc.estimation.posterior import Posterior
@@ -68,9 +69,7 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
             break
         imputed = None
         if settings.missing_strategy == "impute" and len(data.incomplete) and not stochastic:
-            again = filter_chain(
-                model, data, run.steps.crossing and run.steps.crossing.lattice.grid
-            )
+            again = ForwardPass(run.steps)  # smoothing used up the first; its steps still serve
             completed = _completed(data, draw(again, imputer, settings.missing_draws)[1])
             imputed = Posterior.under(model, completed).scaled(1 / settings.missing_draws)
         model = update(model, posterior, imputed)
