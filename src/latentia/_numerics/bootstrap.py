@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._numerics import Array, Indices
-from latentia._numerics.parallel import parallel_map
+from latentia._numerics.parallel import parallel_results
 from latentia._validation import generator, whole_number
 from latentia.exceptions import InputError
 
@@ -24,19 +25,29 @@ def _batch(statistic: Statistic, entropy: Array, numbers: Sequence[int]) -> list
     return [statistic(np.random.default_rng(stream)) for stream in streams]
 
 
-def replicates(statistic: Statistic, B: int, seed: Any, n_jobs: int | None = None) -> Array:
+def replicates(
+    statistic: Statistic,
+    B: int,
+    seed: Any,
+    n_jobs: int | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Array:
     """B values of `statistic(rng)`, stacked. A replicate that has no value gives NaN itself.
 
-    A larger B only adds replicates to those of a smaller one.
+    A larger B only adds replicates to those of a smaller one. `progress` is told how many are
+    done: 0 at first, then after each replicate, or after each batch that a worker returns.
     """
     B = whole_number("B", B, 1)
-    if n_jobs not in (None, -1):
-        whole_number("n_jobs, unless it is -1,", n_jobs, 1)
     entropy = generator(seed).integers(2**32, size=4, dtype=np.uint32)
-    size = B if n_jobs in (None, 1) else -(-B // _BATCHES)
+    size = -(-B // _BATCHES) if n_jobs not in (None, 1) else 1 if progress else B
     batches = [range(B)[start : start + size] for start in range(0, B, size)]
-    done = parallel_map(partial(_batch, statistic, entropy), batches, n_jobs)
-    return np.array([value for batch in done for value in batch], dtype=float)
+    values: list[ArrayLike] = []
+    results = parallel_results(partial(_batch, statistic, entropy), batches, n_jobs)
+    for batch in chain([[]], results):
+        values += batch
+        if progress:
+            progress(len(values))
+    return np.array(values, dtype=float)
 
 
 def valid(values: Array) -> Array:

@@ -121,8 +121,6 @@ def fit(
     )
     choices = resolve(observations, names, states, margins, copulas, bool(pair_margins))
     seed, max_iter = whole_number("seed", seed, 0), whole_number("max_iter", max_iter, 1)
-    if n_jobs not in (None, -1):
-        whole_number("n_jobs", n_jobs, 1, 1024)
     stages = len(choices.states) * (choices.plain + bool(choices.copulas))
     with progress_bar(stages, progress) as report:
         tried = Search(observations, choices, seed, max_iter, n_jobs, report).run()
