@@ -3,6 +3,7 @@
 from latentia.copulas.base import CopulaVirt, Extra
 from latentia.copulas.bivariate import BivariateLaw, ConditionalLaw
 from latentia.copulas.bivariate_fit import BivariateBootstrapCI, BivariateFitResult
+from latentia.copulas.catalogue import FAMILIES, family_named
 from latentia.copulas.comparison import ComparisonMatrix, ComparisonResult, ConfidenceSet
 from latentia.copulas.divergence import (
     DPD_ALPHAS,
@@ -29,7 +30,7 @@ from latentia.copulas.observations import (
     weighted_pseudo_obs,
 )
 from latentia.copulas.ranking import FitBestResults
-from latentia.copulas.registry import FAMILIES, CopulaEnum, family_named, register
+from latentia.copulas.registry import CopulaEnum, register
 from latentia.copulas.resampling import GoFResult
 from latentia.copulas.uncertainty import FitDiagnostics, StandardErrors, standard_errors
 

@@ -15,15 +15,13 @@ from numpy.typing import ArrayLike
 
 from latentia._numerics import Array
 from latentia._numerics.compiled import formula
-from latentia._numerics.special import anywhere, lower_quantile, tanh_sinh, where
+from latentia._numerics.special import anywhere, tanh_sinh, where
 from latentia._numerics.unit import FLOOR, NUDGE, Unit, from_log, from_logit
+from latentia.copulas.points import BLOCK, EPS, as_unit, columns_of
 from latentia.copulas.verbs import Verbs
-from latentia.exceptions import CopulaParameterError, InputError, SamplingConvergenceError
+from latentia.exceptions import CopulaParameterError, SamplingConvergenceError
 from latentia.params import Axis, box_of
 
-EPS = float(np.finfo(float).eps)
-# Formulas make many temporaries; at this size they stay in the processor's cache.
-BLOCK = 8200
 # The span of ln(−ln p), out to where p or its complement meets `FLOOR`.
 _LOGLOG_SPAN = (math.log(FLOOR), math.log(-math.log(FLOOR)))
 
@@ -36,26 +34,6 @@ class Extra:
     low: float
     high: float = math.inf
     loose: float | None = None  # the value that admits every τ, if others do not
-
-
-class _Clipped(Unit):
-    """Points far enough from the edges that `p` says everything."""
-
-    def __init__(self, p: Array) -> None:
-        self.p = p
-
-    @cached_property
-    def q(self) -> Any:
-        return 1 - self.p
-
-    @cached_property
-    def z(self) -> Any:
-        return np.copysign(lower_quantile(np.minimum(self.p, self.q)), self.p - 0.5)
-
-
-def as_unit(values: ArrayLike) -> Unit:
-    """Users' probabilities, kept inside [ε, 1 − ε]."""
-    return _Clipped(np.asarray(values, dtype=float).clip(EPS, 1 - EPS))
 
 
 @formula
@@ -321,14 +299,14 @@ class CopulaVirt(Verbs):
     def logpdf_array(self, uv: ArrayLike) -> Array:
         """ln c at each row of the (M, 2) array."""
         if self.independent_at_zero and self.tau_k == 0:
-            return self._apply(lambda u, v: 0 * u.p * v.p, *_columns(uv))
-        return self._apply(self._log_pdf, *_columns(uv))
+            return self._apply(lambda u, v: 0 * u.p * v.p, *columns_of(uv))
+        return self._apply(self._log_pdf, *columns_of(uv))
 
     def pdf_array(self, uv: ArrayLike) -> Array:
         return np.exp(self.logpdf_array(uv))
 
     def cdf_array(self, uv: ArrayLike) -> Array:
-        return self._apply(self._cdf, *_columns(uv))
+        return self._apply(self._cdf, *columns_of(uv))
 
     def pdf(self, uv: ArrayLike) -> float:
         return self.pdf_array(uv).item()
@@ -368,10 +346,3 @@ class CopulaVirt(Verbs):
         """(n, 2) draws."""
         u, w = np.random.default_rng(seed).random((2, n))
         return np.column_stack([u, self.inv_h_array(w, u)])
-
-
-def _columns(uv: ArrayLike) -> tuple[Array, Array]:
-    points = np.asarray(uv, dtype=float)
-    if points.shape[-1:] != (2,):
-        raise InputError(f"expected points (u, v) in an (M, 2) array, not shape {points.shape}")
-    return points[..., 0], points[..., 1]

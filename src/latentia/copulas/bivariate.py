@@ -18,25 +18,16 @@ from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit
 from latentia._validation import generator, one_of, whole_number
-from latentia.copulas.base import CopulaVirt, _columns, as_unit
-from latentia.copulas.estimators import as_family
+from latentia.copulas.base import CopulaVirt
+from latentia.copulas.bivariate_fit import BivariateFitResult, continuous, fit_laws
+from latentia.copulas.catalogue import as_copula, as_family
+from latentia.copulas.figure_files import write_png
 from latentia.copulas.observations import numbers
-from latentia.copulas.uncertainty import as_copula
-from latentia.copulas.verbs import write_png
+from latentia.copulas.points import as_unit, columns_of
 from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from latentia.copulas.bivariate_fit import BivariateFitResult
-
-
-def continuous(law: Any) -> Any:
-    from scipy.stats import rv_continuous  # slow to import, but whoever holds a law has done so
-
-    if not isinstance(law, rv_continuous):
-        raise InputError(f"a margin must be a continuous law such as scipy.stats.norm, not {law!r}")
-    return law
 
 
 class _Side:
@@ -109,7 +100,7 @@ class BivariateLaw:
         return self.seed
 
     def log_pdf(self, xy: ArrayLike) -> Any:
-        (left, right), (x, y) = self._sides, _columns(xy)
+        (left, right), (x, y) = self._sides, columns_of(xy)
         with np.errstate(all="ignore"):
             log_copula = self.copula._log_pdf(left.uniform(x), right.uniform(y))
             return _joined(left.log_pdf(x) + right.log_pdf(y), log_copula)
@@ -118,7 +109,7 @@ class BivariateLaw:
         return np.exp(self.log_pdf(xy))
 
     def cdf(self, xy: ArrayLike) -> Any:
-        (left, right), (x, y) = self._sides, _columns(xy)
+        (left, right), (x, y) = self._sides, columns_of(xy)
         return self.copula.cdf_array(np.stack([left.uniform(x).p, right.uniform(y).p], axis=-1))
 
     def sample(self, n: int = 1, seed: Any = None) -> Array:
@@ -145,8 +136,9 @@ class BivariateLaw:
     def sample_conditional(self, y_obs: float, which: str = "left", n: int = 1) -> Array:
         return self.conditional_law(y_obs, which).sample(n)
 
-    @staticmethod
+    @classmethod
     def fit(
+        cls,
         data: ArrayLike,
         copula_class: Any,
         left_family: Any,
@@ -155,13 +147,12 @@ class BivariateLaw:
         quantile_range: tuple[float, float] = (0.05, 0.95),
     ) -> BivariateFitResult:
         """Fit each margin by maximum likelihood, and the copula on the ranks."""
-        from latentia.copulas.bivariate_fit import fit_laws
-
         copula_fit = as_family(copula_class).fit(data, copula_method)
-        return fit_laws(data, [copula_fit], (left_family, right_family), quantile_range)[0]
+        return fit_laws(cls, data, [copula_fit], (left_family, right_family), quantile_range)[0]
 
-    @staticmethod
+    @classmethod
     def fit_best(
+        cls,
         data: ArrayLike,
         left_family: Any,
         right_family: Any,
@@ -170,12 +161,10 @@ class BivariateLaw:
         quantile_range: tuple[float, float] = (0.05, 0.95),
     ) -> list[BivariateFitResult]:
         """`fit` with each copula family, by increasing AIC. It warns of any that fail."""
-        from latentia.copulas.bivariate_fit import fit_laws
-
         fits = CopulaVirt.fit_best(data, copula_families, copula_method)
         for name, reason in fits.failures:
             warnings.warn(f"{name} is left out: {reason}", stacklevel=2)
-        return fit_laws(data, fits, (left_family, right_family), quantile_range)
+        return fit_laws(cls, data, fits, (left_family, right_family), quantile_range)
 
     def plot(
         self, path: PathLike | None = None, *, margins: bool = True, title: str = ""

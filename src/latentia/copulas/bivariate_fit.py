@@ -15,15 +15,16 @@ from numpy.typing import ArrayLike
 from latentia._files import PathLike
 from latentia._numerics import Array, Indices
 from latentia._numerics.bootstrap import checked_level, percentile_interval, replicates, valid
-from latentia.copulas.bivariate import BivariateLaw, continuous
+from latentia.copulas.figure_files import write_png
 from latentia.copulas.fitting import Criteria, FitResult
 from latentia.copulas.observations import checked_pairs
 from latentia.copulas.resampling import GoFResult, cramer_von_mises, cross_validated, resampled
-from latentia.copulas.verbs import write_png
 from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from latentia.copulas.bivariate import BivariateLaw
 
 Interval = tuple[float, float]
 
@@ -57,7 +58,7 @@ class BivariateFitResult(Criteria):
     def _refit(self, data: Array) -> BivariateFitResult:
         law = self.bivariate
         families = type(law.copula), law.left_margin[0], law.right_margin[0]
-        return BivariateLaw.fit(data, *families, self.copula_fit.method)
+        return law.fit(data, *families, self.copula_fit.method)
 
     def _distance(self) -> float:
         return cramer_von_mises(self.data[:, 0], self.data[:, 1], self.bivariate.cdf(self.data))
@@ -116,6 +117,14 @@ class BivariateFitResult(Criteria):
         return write_png(self.plot, plot_dir, name)
 
 
+def continuous(law: Any) -> Any:
+    from scipy.stats import rv_continuous  # slow to import, but whoever holds a law has done so
+
+    if not isinstance(law, rv_continuous):
+        raise InputError(f"a margin must be a continuous law such as scipy.stats.norm, not {law!r}")
+    return law
+
+
 def _fit_margin(law: Any, x: Array) -> tuple[float, ...]:
     """SciPy's estimates, on standardised values: its starts and tolerances have units."""
     centre = np.median(x)
@@ -135,6 +144,7 @@ def _fit_margin(law: Any, x: Array) -> tuple[float, ...]:
 
 
 def fit_laws(
+    kind: type[BivariateLaw],
     data: ArrayLike,
     copula_fits: Iterable[FitResult],
     laws: Sequence[Any],
@@ -145,7 +155,7 @@ def fit_laws(
     left, right = map(_fit_margin, laws, table.T)
     results, n = [], len(table)
     for fit in copula_fits:
-        law = BivariateLaw(fit.copula, (laws[0], *left), (laws[1], *right), quantile_range)
+        law = kind(fit.copula, (laws[0], *left), (laws[1], *right), quantile_range)
         total, count = float(law.log_pdf(table).sum()), fit.n_params + len(left) + len(right)
         total = total if math.isfinite(total) else -math.inf
         results.append(BivariateFitResult(law, fit, left, right, total, count, n, n, table))

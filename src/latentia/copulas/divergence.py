@@ -17,10 +17,11 @@ from latentia._numerics import Array
 from latentia._numerics.optimize import curvature, newton
 from latentia._numerics.unit import Unit, from_logit
 from latentia.copulas.base import CopulaVirt
-from latentia.copulas.estimators import Family, by_likelihood, one_parameter
+from latentia.copulas.catalogue import Family, as_copula, one_parameter
+from latentia.copulas.estimators import by_likelihood
 from latentia.copulas.influence import boundaries, scores, tau_slopes, with_ranks
 from latentia.copulas.observations import Observations
-from latentia.copulas.uncertainty import as_copula, native_name
+from latentia.copulas.uncertainty import native_name
 from latentia.exceptions import InputError
 
 DPD_ALPHAS = (0.0, 0.05, 0.1, 0.25, 0.5, 0.75)

@@ -8,7 +8,8 @@ import numpy as np
 from latentia._numerics import Array
 from latentia._numerics.special import gauss_legendre
 from latentia._numerics.unit import Unit
-from latentia.copulas.base import EPS, CopulaVirt
+from latentia.copulas.base import CopulaVirt
+from latentia.copulas.points import EPS
 from latentia.params import Axis
 
 CORRELATION = Axis(-math.sin(0.4999 * math.pi), math.sin(0.4999 * math.pi), "atanh")

@@ -12,8 +12,8 @@ from latentia._numerics.ranks import mid_ranks
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
 from latentia._validation import generator, whole_number
-from latentia.copulas.base import _columns, as_unit
 from latentia.copulas.observations import checked_pairs
+from latentia.copulas.points import as_unit, columns_of
 
 # Points are evaluated in blocks of about this many (point, row) pairs.
 _CELLS = 100_000
@@ -58,7 +58,7 @@ class EmpiricalBetaCopula:
         self, uv: ArrayLike, tables: tuple[Callable, Callable], combine: Callable | None = None
     ) -> Array:
         """By default, the mean over the data's rows of the product of the two tables."""
-        u, v = _columns(uv)
+        u, v = columns_of(uv)
         points, values, size = np.array([u.ravel(), v.ravel()]), np.empty(u.size), _CELLS // self.n
         for start in range(0, u.size, size + 1):
             block = points[:, start : start + size + 1]

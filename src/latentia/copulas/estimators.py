@@ -1,44 +1,27 @@
 """The two estimators of a family's parameters: Kendall's τ, and maximum likelihood."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.optimize import Maximum, newton
 from latentia._validation import one_of
-from latentia.copulas.base import CopulaVirt
+from latentia.copulas.catalogue import Family
 from latentia.copulas.observations import Observations
-from latentia.copulas.registry import family_named
-from latentia.exceptions import InputError
 
-Family = type[CopulaVirt]
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
 
 
 class Estimate(NamedTuple):
     copula: CopulaVirt
     search: Maximum | None = None
-
-
-def as_family(family: Any) -> Family:
-    """A family's class, from itself, its short name or its row of `CopulaEnum`."""
-    family = family_named(family) if isinstance(family, str) else getattr(family, "klass", family)
-    if not (
-        isinstance(family, type) and issubclass(family, CopulaVirt) and hasattr(family, "axes")
-    ):
-        raise InputError(f"expected a copula family's class or short name, not {family!r}")
-    return family
-
-
-def one_parameter(family: Any, what: str) -> Family:
-    if (family := as_family(family)).n_params != 1:
-        raise InputError(
-            f"{what} needs a one-parameter family; {family.name} has {family.n_params}"
-        )
-    return family
 
 
 def _doubts(

@@ -13,16 +13,18 @@ import numpy as np
 from latentia._files import PathLike
 from latentia._numerics import Array, Indices
 from latentia.copulas import resampling
-from latentia.copulas.base import CopulaVirt
-from latentia.copulas.estimators import Family, estimate
+from latentia.copulas.catalogue import Family
+from latentia.copulas.estimators import estimate
+from latentia.copulas.figure_files import write_png
 from latentia.copulas.influence import boundaries
 from latentia.copulas.observations import Observations
 from latentia.copulas.resampling import GoFResult
 from latentia.copulas.uncertainty import FitDiagnostics, StandardErrors, errors_of, local_shape
-from latentia.copulas.verbs import write_png
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from latentia.copulas.base import CopulaVirt
 
 
 class Criteria:

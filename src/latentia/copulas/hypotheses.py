@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from latentia._numerics.bootstrap import monte_carlo_p
 from latentia._numerics.hac import chosen_lags, long_run
-from latentia.copulas.estimators import Family, as_family, one_parameter
+from latentia.copulas.catalogue import Family, as_family, one_parameter
 from latentia.copulas.fitting import FitResult, fit_sample
 from latentia.copulas.influence import boundaries, free_influence, tau_influence, tau_slopes
 from latentia.copulas.observations import Observations

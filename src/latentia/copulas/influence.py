@@ -3,8 +3,10 @@
 The variance of an estimate is that of the mean influence, for independent and serial rows alike.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from latentia._numerics import Array, Mask
 from latentia._numerics.differences import STEP, jacobian
 from latentia._numerics.ranks import concordance, cumulative_weight
 from latentia._numerics.unit import Unit, from_logit
-from latentia.copulas.base import CopulaVirt
 from latentia.copulas.observations import Observations
+
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
 
 Pointwise = Callable[[Unit, Unit], Array]
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.optimize import Maximum, newton
 from latentia._numerics.unit import Unit
-from latentia.copulas.base import BLOCK, CopulaVirt
+from latentia.copulas.points import BLOCK
+
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
 
 
 class PairSample:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from latentia._numerics import Array, Mask
 from latentia._numerics.ranks import cumulative_weight, kendall_tau, mid_ranks
 from latentia._numerics.unit import Unit
-from latentia.copulas.base import EPS, as_unit
 from latentia.copulas.likelihood import PairSample
+from latentia.copulas.points import EPS, as_unit
 from latentia.exceptions import InputError
 
 

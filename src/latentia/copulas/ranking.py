@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from latentia._validation import one_of
+from latentia.copulas.catalogue import FAMILIES, Family, as_family
 from latentia.copulas.comparison import ComparisonMatrix, ConfidenceSet, Contest
-from latentia.copulas.estimators import METHODS, Family, as_family
+from latentia.copulas.estimators import METHODS
 from latentia.copulas.fitting import FitResult, fit_sample
 from latentia.copulas.observations import Observations
-from latentia.copulas.registry import FAMILIES
 from latentia.exceptions import CopulaError, InputError
 
 _ORDERS: dict[str, Callable[[FitResult], float]] = {

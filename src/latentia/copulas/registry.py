@@ -1,10 +1,11 @@
-"""The families by short name. A rotation is a row here, not a class of its own."""
+"""The built-in families. A rotation is a row here, not a class of its own."""
 
 import math
 from enum import Enum
 from typing import Self, TypeVar
 
 from latentia.copulas.base import CopulaVirt
+from latentia.copulas.catalogue import FAMILIES
 from latentia.copulas.families.amh import CopulaAMH
 from latentia.copulas.families.bb1 import CopulaA12, CopulaA14, CopulaBB1
 from latentia.copulas.families.bb6 import CopulaBB6
@@ -25,7 +26,7 @@ from latentia.copulas.families.student import CopulaStudent
 from latentia.copulas.families.t_extreme import CopulaTEV
 from latentia.copulas.families.tawn import CopulaTawn1, CopulaTawn2, CopulaTawn3
 from latentia.copulas.rotation import Rotated, rotate
-from latentia.exceptions import CopulaNotAvailableError, InputError
+from latentia.exceptions import InputError
 
 Family = TypeVar("Family", bound=type[CopulaVirt])
 
@@ -105,7 +106,7 @@ class CopulaEnum(Enum):
         return min(max(tau, low), high) if math.isfinite(tau) else (low + high) / 2
 
 
-FAMILIES: dict[str, type[CopulaVirt]] = {row.SHORT_NAME: row.klass for row in CopulaEnum}
+FAMILIES.update({row.SHORT_NAME: row.klass for row in CopulaEnum})
 
 
 def register(family: Family) -> Family:
@@ -116,9 +117,3 @@ def register(family: Family) -> Family:
         raise InputError(f"{family.__name__} needs a name of its own: {family.name!r} is built in")
     FAMILIES[family.name] = family
     return family
-
-
-def family_named(name: str) -> type[CopulaVirt]:
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise CopulaNotAvailableError(f"unknown copula {name!r}; choose from {', '.join(FAMILIES)}")
-    return FAMILIES[name]

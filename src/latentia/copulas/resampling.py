@@ -1,10 +1,12 @@
 """What is learnt by refitting: goodness of fit, bootstrap intervals and cross-validation."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -20,10 +22,14 @@ from latentia._numerics.bootstrap import (
 from latentia._numerics.ranks import dominated_weight
 from latentia._numerics.unit import Unit
 from latentia._validation import generator, whole_number
-from latentia.copulas.base import CopulaVirt, as_unit
-from latentia.copulas.estimators import Family, estimate
+from latentia.copulas.catalogue import Family
+from latentia.copulas.estimators import estimate
 from latentia.copulas.observations import Observations
+from latentia.copulas.points import as_unit
 from latentia.exceptions import InputError
+
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +14,13 @@ from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level
 from latentia._numerics.hac import chosen_lags, long_run
 from latentia._validation import one_of
-from latentia.copulas.base import CopulaVirt
+from latentia.copulas.catalogue import as_copula
 from latentia.copulas.estimators import METHODS
 from latentia.copulas.influence import boundaries, free_influence, slopes
 from latentia.copulas.observations import Observations
-from latentia.exceptions import InputError
+
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +109,6 @@ def errors_of(
         bandwidth=lags,
         identified=identified,
     )
-
-
-def as_copula(copula: object) -> CopulaVirt:
-    if not isinstance(copula, CopulaVirt):
-        raise InputError(f"expected a copula with its parameters set, not {copula!r}")
-    return copula
 
 
 def standard_errors(

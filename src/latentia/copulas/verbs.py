@@ -1,11 +1,8 @@
-"""The methods by which a copula hands over to the modules that fit, test and draw it.
-
-Those modules import the families, so each is imported when it is called for.
-"""
+"""The methods by which a copula hands over to the modules that fit, test and draw it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,23 +10,16 @@ from numpy.typing import ArrayLike
 
 from latentia._files import PathLike
 from latentia._validation import one_of
-from latentia.exceptions import InputError
+from latentia.copulas.catalogue import as_family
+from latentia.copulas.estimators import checked_method
+from latentia.copulas.figure_files import write_png
+from latentia.copulas.fitting import FitResult, fit_sample
+from latentia.copulas.observations import Observations
+from latentia.copulas.ranking import FitBestResults, fit_all
+from latentia.copulas.uncertainty import StandardErrors, standard_errors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from latentia.copulas.fitting import FitResult
-    from latentia.copulas.ranking import FitBestResults
-    from latentia.copulas.uncertainty import StandardErrors
-
-
-def write_png(plot: Callable[[Path], Any], folder: PathLike, name: str) -> Path:
-    """Have `plot` write `name`.png in the folder, which is made if need be."""
-    if Path(folder).exists() and not Path(folder).is_dir():
-        raise InputError(f"cannot write figures in {folder}: it is not a folder")
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    plot(path := Path(folder, f"{name}.png"))
-    return path
 
 
 class Verbs:
@@ -49,11 +39,9 @@ class Verbs:
         `method` is "tau" (match Kendall's τ; extras then maximise the likelihood) or "mle". By
         default it is "mle" only for families with extras. Weights are frequencies.
         """
-        from latentia.copulas import estimators, fitting, observations
-
-        family = estimators.as_family(cls)
-        sample = observations.Observations.of(data, weights, pseudo_obs)
-        return fitting.fit_sample(family, sample, estimators.checked_method(method, family))
+        family = as_family(cls)
+        sample = Observations.of(data, weights, pseudo_obs)
+        return fit_sample(family, sample, checked_method(method, family))
 
     @staticmethod
     def fit_best(
@@ -66,10 +54,8 @@ class Verbs:
         pseudo_obs: bool = False,
     ) -> FitBestResults:
         """`fit` each family (classes or short names), and sort by "aic", "bic" or "loglik"."""
-        from latentia.copulas import observations, ranking
-
-        sample = observations.Observations.of(data, weights, pseudo_obs)
-        return ranking.fit_all(sample, families, method, criterion)
+        sample = Observations.of(data, weights, pseudo_obs)
+        return fit_all(sample, families, method, criterion)
 
     def standard_errors(
         self: Any,
@@ -81,8 +67,6 @@ class Verbs:
         bandwidth: int | str = 0,
     ) -> StandardErrors:
         """See `latentia.copulas.standard_errors`."""
-        from latentia.copulas.uncertainty import standard_errors
-
         return standard_errors(self, uv, weights, method, ranks=ranks, bandwidth=bandwidth)
 
     def _power_integral(self, alpha: float) -> float | None:

@@ -8,8 +8,9 @@ import numpy as np
 from latentia._numerics.special import LINEAR, log1m_exp
 from latentia._numerics.unit import Unit, from_log
 from latentia.copulas.archimedean import Archimedean
-from latentia.copulas.base import EPS, Extra
+from latentia.copulas.base import Extra
 from latentia.copulas.families.joe import joe_tau
+from latentia.copulas.points import EPS
 from latentia.params import Axis
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from latentia._numerics.special import log1m_exp, log1p_exp, log_add_exp, tanh_sinh
 from latentia._numerics.unit import FLOOR, Unit
-from latentia.copulas.base import EPS, Extra
+from latentia.copulas.base import Extra
 from latentia.copulas.families.joe import JoeForm
+from latentia.copulas.points import EPS
 from latentia.params import Axis
 
 

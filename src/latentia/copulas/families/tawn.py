@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics.special import log1p_exp
-from latentia.copulas.base import EPS, CopulaVirt, Extra
+from latentia.copulas.base import CopulaVirt, Extra
 from latentia.copulas.extreme_value import ExtremeValue
+from latentia.copulas.points import EPS
 from latentia.params import Axis
 
 _THETA, _WEIGHT = Axis(1, 1e6, "log"), Axis(0.01, 1)
