@@ -10,7 +10,14 @@ from latentia._numerics.optimize import curvature, newton
 from latentia._numerics.ranks import dominated_weight
 from latentia._numerics.special import gauss_legendre, log_sum_exp
 from latentia.copulas.base import CopulaVirt
-from latentia.copulas.likelihood import PENALTIES, PairSample, Selection, maximise, select
+from latentia.copulas.likelihood import (
+    PENALTIES,
+    PairSample,
+    Selection,
+    maximise,
+    select,
+    start_for,
+)
 
 Families = Sequence[type[CopulaVirt]]
 Score = Callable[[CopulaVirt], float]
@@ -140,8 +147,7 @@ def choose(
         return select(families, sample, penalty, starts)
     fits, log_liks = {}, {}
     for family in families:
-        start = starts.get(family.name) or family.near(sample.rough_tau)
-        fits[family.name], best = maximise(start, sample, 1e-2)
+        fits[family.name], best = maximise(start_for(family, sample, starts), sample, 1e-2)
         log_liks[family.name] = best.value
     score = _SCORES[criterion](families, sample)
     scores: dict[str, float] = {}

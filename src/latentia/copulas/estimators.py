@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.optimize import Maximum, newton
+from latentia._numerics.optimize import Maximum
 from latentia._validation import one_of
 from latentia.copulas.catalogue import Family
+from latentia.copulas.climbing import climb
 from latentia.copulas.observations import Observations
 
 if TYPE_CHECKING:
@@ -24,46 +24,9 @@ class Estimate(NamedTuple):
     search: Maximum | None = None
 
 
-def _doubts(
-    log_lik: Callable[[Array], float], quick: Maximum, value: float, start: Array, box: Array
-) -> list[Array]:
-    """Points from which a careful search may do better than the quick one, which got `value`."""
-    x, starts = quick.x, []
-    if not (quick.converged and abs(value - quick.value) < 1e-4):
-        starts.append(x)
-    # A ridge that meets a bound at a slant is crept along; from the bound itself it is not.
-    snapped = np.where(x - box[0] < 0.01, box[0], np.where(box[1] - x < 0.01, box[1], x))
-    if len(x) > 1 and (snapped != x).any():
-        starts.append(snapped)
-    # A long step to a bound may have jumped over the peak.
-    if ((x == box) & (x != start)).any():
-        passed = (x + share * (start - x) for share in (0.3, 0.05))
-        starts += [point for point in passed if log_lik(point) > value][:1]
-    return starts
-
-
-def _climb(
-    function: Callable[[Array], float], start: Array, box: Array, tolerance: float
-) -> Maximum:
-    """A quick search, good to about `tolerance` squared; then careful ones if it leaves doubts."""
-    calls = itertools.count()
-
-    def log_lik(x: Array) -> float:
-        next(calls)
-        return function(x)
-
-    quick = newton(log_lik, start, box, tolerance=tolerance)
-    best = quick._replace(value=log_lik(quick.x))
-    for point in _doubts(log_lik, quick, best.value, start, box):
-        run = newton(log_lik, point, box, tolerance=1e-6)
-        if (value := log_lik(run.x)) > best.value - 1e-6 * run.converged:
-            best = run._replace(value=value, n_iter=best.n_iter + run.n_iter)
-    return best._replace(n_eval=next(calls))
-
-
 def by_likelihood(family: Family, sample: Observations) -> Estimate:
     start = family.near(sample.rough_tau).free
-    best = _climb(lambda x: sample.log_lik(family.with_free(x)), start, family.box(), 2e-3)
+    best = climb(lambda x: sample.log_lik(family.with_free(x)), start, family.box(), 2e-3)
     return Estimate(family.with_free(best.x), best)
 
 
@@ -141,7 +104,7 @@ def by_tau(family: Family, sample: Observations) -> Estimate:
         return -math.inf if (copula := member(x)) is None else sample.log_lik(copula)
 
     box = np.outer([0.0, 1.0], np.ones(len(axes)))
-    best = _climb(log_lik, (start - first) / (last - first + 1e-300), box, 1e-2)
+    best = climb(log_lik, (start - first) / (last - first + 1e-300), box, 1e-2)
     return Estimate(member(best.x) or family(**guess), best)
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.optimize import Maximum, newton
+from latentia._numerics.optimize import Maximum
 from latentia._numerics.unit import Unit
+from latentia.copulas.climbing import EDGE, climb
 from latentia.copulas.points import BLOCK
 
 if TYPE_CHECKING:
@@ -53,15 +54,26 @@ def maximise(
     start: CopulaVirt, sample: PairSample, tolerance: float = 1e-4, rival: float = -math.inf
 ) -> tuple[CopulaVirt, Maximum]:
     """The likeliest member of `start`'s family. See `newton` for `tolerance` and `rival`."""
+
+    def log_lik(x: Array) -> float:
+        return sample.log_lik(start.with_free(x))
+
     with np.errstate(all="ignore"):
-        best = newton(
-            lambda x: sample.log_lik(start.with_free(x)),
-            start.free,
-            start.box(),
-            tolerance=tolerance,
-            rival=rival,
-        )
+        best = climb(log_lik, start.free, start.box(), tolerance, rival, measured=False)
     return start.with_free(best.x), best
+
+
+def start_for(
+    family: type[CopulaVirt], sample: PairSample, earlier: Mapping[str, CopulaVirt]
+) -> CopulaVirt:
+    """The family's earlier fit, unless that ended at independence on the edge of its range.
+
+    There the likelihood is flat in the extras or infinitely bent, and a search may never leave.
+    """
+    start = earlier.get(family.name)
+    if start is None or (family.n_params and 0 in family.tau_range and abs(start.tau_k) < 2 * EDGE):
+        return family.near(sample.rough_tau)
+    return start
 
 
 # What each criterion charges for one parameter, in nats, on a sample of the given size.
@@ -92,7 +104,7 @@ def select(
     fits: dict[str, CopulaVirt] = {}
     scores: dict[str, float] = {}
     for family in sorted(families, key=lambda family: rank.get(family.name, len(rank))):
-        start = starts.get(family.name) or family.near(sample.rough_tau)
+        start = start_for(family, sample, starts)
         cost = penalty * family.n_params
         rival = max(scores.values(), default=-math.inf) + cost
         fits[family.name], best = maximise(start, sample, tolerance, rival)
