@@ -45,6 +45,7 @@ from latentia.pmc.outliers.predictive import PitChecks, PredictivePIT, pit_check
 from latentia.pmc.outliers.robust import RobustFit, robust_estimate
 from latentia.pmc.pmm import classify_pmm, simulate_pmm
 from latentia.pmc.simulation import simulate
+from latentia.pmc.uncertainty.errors import standard_errors
 from latentia.pmc.variant import Variant
 
 __all__ = [
@@ -104,5 +105,6 @@ __all__ = [
     "simulate",
     "simulate_pmm",
     "smooth",
+    "standard_errors",
     "viterbi",
 ]  # fmt: skip

@@ -16,12 +16,17 @@ from latentia._numerics import Array
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
 from latentia.pmc.tables import Labels
+from latentia.pmc.uncertainty.errors import Estimate, as_frame, estimates
 from latentia.regimes import summary
 from latentia.regimes.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+# Standard errors cost two passes over the data for each parameter. A summary includes them unasked
+# up to this many parameters, and this many parameters × states × cells.
+_SHOWN_PARAMETERS, _SHOWN_WORK = 100, 3e7
 
 
 class Record(BaseModel):
@@ -41,6 +46,7 @@ class Record(BaseModel):
     reading: dict[str, Any] = {}  # the options with which the command read the file
     findings: list[str] = []
     candidates: list[dict[str, Any]] = []
+    errors: list[Estimate] = []  # from the observed information, with 95 % intervals; made lazily
 
 
 def _trusted(laws: Any) -> Any:
@@ -111,14 +117,58 @@ class FitResult:
 
         return pd.DataFrame(self.record.candidates)
 
+    @property
+    def _fitted_here(self) -> bool:
+        """Whether `fit` made the model from these very data, as opposed to `load`."""
+        return bool(self.options) and self.model.path == Path("memory")
+
+    def standard_errors(
+        self,
+        method: str = "information",
+        *,
+        level: float = 0.95,
+        B: int = 500,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """A table of `estimate`, `se`, `lower`, `upper` and `note`, by parameter.
+
+        The note names a parameter that is fixed, on a boundary or not identified. The number of
+        states and the families are taken as given.
+
+        Args:
+            method: "information", the curvature of the likelihood at its maximum; or "bootstrap",
+                which refits B series drawn from the model, with the data's lengths and gaps.
+            level: The probability of the intervals.
+        """
+        usual = (method, level) == ("information", 0.95)
+        if usual and self.record.errors:
+            return as_frame(self.record.errors)
+        data = self.dataset.observations
+        rows = estimates(self.model, data, self.columns, method, level, B, seed, n_jobs)
+        if usual and self._fitted_here:
+            self.record.errors = rows
+        return as_frame(rows)
+
+    def _complete_record(self) -> Record:
+        """The record, with standard errors unless they would keep the user waiting."""
+        if self._fitted_here and not self.record.errors and self.n_params <= _SHOWN_PARAMETERS:
+            data = self.dataset.observations
+            if self.n_params * self.n_states * data.y.size <= _SHOWN_WORK:
+                self.record.errors = estimates(self.model, data, self.columns)
+        return self.record
+
+    def _described(self, record: Record) -> dict[str, Any]:
+        totals = {key: getattr(self, key) for key in ("n_states", "n_params", "aic", "bic")}
+        kept = record.model_dump(exclude={"shares", "means", "sds"})
+        return {**totals, **kept, **summary.describe(self.model, record)}
+
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values, fit for JSON."""
-        totals = {key: getattr(self, key) for key in ("n_states", "n_params", "aic", "bic")}
-        record = self.record.model_dump(exclude={"shares", "means", "sds"})
-        return {**totals, **record, **summary.describe(self.model, self.record)}
+        return self._described(self._complete_record())
 
     def summary(self) -> str:
-        """What was found, in the data's own units and column names."""
+        """What was found and how precisely, in the data's own units and column names."""
         return summary.render(self.to_dict())
 
     def _labels(self, index: Any) -> Labels:
@@ -178,7 +228,7 @@ class FitResult:
 
     def save(self, path: PathLike) -> Path:
         """Write a model file that also holds the column names, the options and this summary."""
-        return self.model.with_table("fit", self.record.model_dump()).save(path)
+        return self.model.with_table("fit", self._complete_record().model_dump()).save(path)
 
     def __repr__(self) -> str:
-        return f"<FitResult: {summary.headline(self.to_dict())} BIC {self.bic:.1f}>"
+        return f"<FitResult: {summary.headline(self._described(self.record))} BIC {self.bic:.1f}>"

@@ -60,9 +60,11 @@ def headline(fit: dict[str, Any]) -> str:
     return f"{k} state{'s' * (k > 1)} in {', '.join(fit['columns'])}, with {margins} and {copulas}."
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> str:
+    """Columns are set to the right, but for those numbered in `left`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  " + "  ".join(map(str.rjust, row, widths)) for row in rows)
+    line = "".join(f"  {{:{'<' if n in left else '>'}{width}}}" for n, width in enumerate(widths))
+    return "\n".join(line.format(*row).rstrip() for row in rows)
 
 
 def number(value: float, scale: float) -> str:
@@ -112,15 +114,32 @@ def _contrast(fit: dict[str, Any]) -> str:
     return text
 
 
-def render(fit: dict[str, Any]) -> str:
-    def wrapped(text: str, indent: str = "") -> str:
-        return textwrap.fill(text, 96, subsequent_indent=indent, break_on_hyphens=False)
+def _errors(errors: Sequence[dict[str, Any]]) -> str:
+    rows = [["parameter", "estimate", "se", "95 % interval", ""]]
+    for error in errors:
+        estimate, se, lower, upper = (error[key] for key in ("estimate", "se", "lower", "upper"))
+        scale = 10 * se if se else 2 * (upper - lower) if lower is not None else abs(estimate)
+        scale = min(scale, max(abs(estimate), scale / 10)) or 1.0
+        interval = "" if lower is None else f"{number(lower, scale)} to {number(upper, scale)}"
+        figures = [number(estimate, scale), number(se, scale) if se else "", interval]
+        rows.append([error["parameter"], *figures, error["note"]])
+    return table(rows, left=(0, 4))
 
+
+def wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 96, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def render(fit: dict[str, Any]) -> str:
     parts = [wrapped(headline(fit)), _states(fit)]
     if (k := fit["n_states"]) > 1:
         rows = [["", *(f"to {j}" for j in range(k))]]
         rows += [[f"from {i}", *(f"{p:.3f}" for p in r)] for i, r in enumerate(fit["transitions"])]
         parts += [table(rows), wrapped(_contrast(fit))]
+    if fit["errors"]:
+        parts.append(_errors(fit["errors"]))
+    elif fit["options"]:
+        parts.append("Standard errors were left for later: standard_errors() computes them.")
     if fit["n_obs"]:
         size = f"{fit['n_obs']:,} rows observed, {fit['n_missing']:,} missing"
         size += f", in {fit['n_sequences']:,} sequences" * (fit["n_sequences"] > 1)
