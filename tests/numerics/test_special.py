@@ -8,6 +8,7 @@ from scipy import stats
 
 from latentia._numerics import special, unit
 from latentia._numerics.interpolation import tabulated
+from latentia._numerics.tabulated_laws import StudentLaw
 
 SIZES = np.array([1e-200, 1e-12, 0.3, 1, 20, 40, 600])
 
@@ -70,9 +71,9 @@ def test_every_coordinate_of_a_point_keeps_both_tails(make, formula, x):
 @pytest.mark.parametrize("size", [9, 4001], ids=["direct", "tabulated"])
 def test_student_quantiles_and_their_inverse(df, size):
     z = np.linspace(-12, 12, size)
-    x = unit.to_student(unit.from_scores(z), df)
+    x = StudentLaw(df).ppf(unit.from_scores(z))
     assert_allclose(stats.t.sf(np.abs(x), df), stats.norm.sf(np.abs(z)), rtol=1e-9)
-    assert_allclose(unit.from_student(x, df).z, z, atol=1e-10)
+    assert_allclose(StudentLaw(df).cdf(x).z, z, atol=1e-10)
 
 
 def test_tabulation_is_exact_to_rounding_from_few_evaluations(rng):

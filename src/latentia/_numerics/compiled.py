@@ -197,6 +197,14 @@ def scalar_functions(
 
 
 @extending.intrinsic
+def pointer_to(context: Any, address: Any) -> Any:
+    """In compiled code, the floats at an address."""
+    return _POINTER(types.intp), lambda context, builder, _, args: builder.inttoptr(
+        args[0], ir.DoubleType().as_pointer()
+    )
+
+
+@extending.intrinsic
 def _call_address(context: Any, address: Any, parameters: Any, io: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.DoubleType().as_pointer()

@@ -1,11 +1,14 @@
 """Evaluating a costly smooth function at many points, to rounding error, from a few."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any
 
+import numba
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.compiled import formula, kernel
+from latentia._numerics.compiled import formula, kernel, pointer_to, when_compiled
 
 _TERMS = 10
 _NODES = np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
@@ -76,3 +79,44 @@ def _evaluate(powers: Array, x: Array, width: float, first: int) -> Array:
         position = x[n] * (1 / width) - first
         values[n] = polynomial_at(powers, position) if 0 <= position < len(powers) else np.nan
     return values
+
+
+class Tabulated:
+    """A costly function with one parameter, which a subclass writes as the formula `direct`.
+
+    Arrays get a table that spans them. Compiled code reads a fixed one, which begins at the panel
+    numbered `first`.
+    """
+
+    native = ("parameter", "width", "first", "address")
+
+    def __init__(self, parameter: float, width: float = 0.25, first: int = 0) -> None:
+        self.parameter, self.width, self.first = parameter, width, first
+
+    def direct(self, x: Any) -> Any:
+        raise NotImplementedError
+
+    def at(self, x: Any) -> Any:
+        return _look_up(self, x)
+
+    @cached_property
+    def _powers(self) -> Array:
+        return np.ascontiguousarray(polynomials(self.direct, self.first, 2 * _REACH, self.width))
+
+    @property
+    def address(self) -> int:
+        return self._powers.ctypes.data
+
+
+def _look_up(function: Tabulated, x: Any) -> Any:
+    return tabulated(
+        function.direct, x, function.width, (function.direct.__qualname__, function.parameter)
+    )
+
+
+@when_compiled(_look_up)
+def _look_up_scalar(function: Tabulated, x: Any) -> Any:
+    powers = numba.carray(pointer_to(np.intp(function.address)), (2 * _REACH, _TERMS))
+    position = x / function.width - function.first
+    value = polynomial_at(powers, position) if 0 <= position < 2 * _REACH else np.nan
+    return function.direct(x) if np.isnan(value) else value

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import erfcx, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import erfcx, ndtr, ndtri
 
 from latentia._numerics import Array
 from latentia._numerics.compiled import compiled_pair, formula, kernel, when_compiled
-from latentia._numerics.interpolation import polynomial_at, polynomials, tabulated
-from latentia._numerics.special import LOG_ROOT_2PI, anywhere, where
+from latentia._numerics.interpolation import polynomial_at, polynomials
+from latentia._numerics.special import LOG_ROOT_2PI, where
 
 FLOOR = 1e-300
 # The step of forward differences, in normal scores and in free parameters.
@@ -147,34 +147,3 @@ def from_scores(z: Any) -> Unit:
 @when_compiled(from_scores)
 def _scalar_from_scores(z: Any) -> Unit:
     return from_tail(ndtr(-np.abs(z)), z)
-
-
-def from_student(x: Any, df: float) -> Unit:
-    """The points T_df(x)."""
-    scores = tabulated(
-        lambda s: _student_cdf(np.sinh(s), df).z, np.arcsinh(np.abs(x)), 0.25, ("t", df)
-    )
-    return from_scores(np.copysign(scores, x))
-
-
-@when_compiled(from_student)
-def _student_cdf(x: Any, df: float) -> Unit:
-    return from_tail(stdtr(df, -np.abs(x)), x)
-
-
-def to_student(u: Unit, df: float) -> Any:
-    """The Student quantiles T_df⁻¹(p)."""
-    df *= 1 + 2.3e-16 * (df in (4, 6))  # see below
-    size = tabulated(
-        lambda z: np.arcsinh(_student_ppf(from_scores(z), df)), np.abs(u.z), 0.25, ("t⁻¹", df)
-    )
-    return np.copysign(np.sinh(size), u.z)
-
-
-@when_compiled(to_student)
-def _student_ppf(u: Unit, df: float) -> Any:
-    # SciPy's quantile is off by 3e-8 around the median at exactly 4 or 6 degrees of freedom, and
-    # loses its way below 1e-100 or so.
-    inexact = (df == 4 or df == 6) and anywhere(np.abs(u.p - u.q) < 0.01)
-    shifted = df * (1 + 2.3e-16 * inexact)
-    return np.copysign(stdtrit(shifted, np.maximum(np.minimum(u.p, u.q), 1e-100)), u.p - u.q)

@@ -2,24 +2,16 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betainc, betaincinv, gamma, gammainc, gammaincc, gammainccinv, gammaincinv
+from scipy.special import betainc, betaincinv, gamma
 
 from latentia._numerics import Array
-from latentia._numerics.compiled import when_compiled
-from latentia._numerics.interpolation import tabulated
 from latentia._numerics.special import LOG_ROOT_2PI, anywhere, log1p_exp, where
-from latentia._numerics.unit import (
-    Unit,
-    from_log,
-    from_logit,
-    from_scores,
-    from_student,
-    from_tail,
-    to_student,
-)
+from latentia._numerics.tabulated_laws import GammaLaw, StudentLaw
+from latentia._numerics.unit import Unit, from_log, from_logit, from_scores, from_tail
 from latentia.margins.univariate import Univariate, weighted_moments
 from latentia.params import Axis
 
@@ -30,7 +22,7 @@ class _Common(Univariate):
     native: tuple[str, ...]
 
     def __init_subclass__(cls) -> None:
-        cls.native = (*cls.shapes, "loc", "scale")
+        cls.native = (*cls.shapes, "loc", "scale", *["law"] * hasattr(cls, "law"))
         if "dist_name" in vars(cls):
             COMMON_LAWS[cls.dist_name] = cls
 
@@ -80,6 +72,10 @@ class Student(_Common):
     shapes = {"df": Axis(1, 1000, "reciprocal")}
     df: float
 
+    @cached_property
+    def law(self) -> StudentLaw:
+        return StudentLaw(self.df)
+
     def _log_pdf(self, x: Any) -> Any:
         half = self.df / 2
         constant = math.lgamma(half + 0.5) - math.lgamma(half) - 0.5 * math.log(math.pi * self.df)
@@ -89,10 +85,10 @@ class Student(_Common):
         return -(self.df + 1) * x / (self.df + x * x)
 
     def _cdf(self, x: Any) -> Unit:
-        return from_student(x, self.df)
+        return self.law.cdf(x)
 
     def _ppf(self, u: Unit) -> Any:
-        return to_student(u, self.df)
+        return self.law.ppf(u)
 
     def _moments(self) -> tuple[float, float]:
         return 0.0 if self.df > 1 else math.nan, self.df / (
@@ -220,33 +216,14 @@ class LogNormal(_Positive):
         return type(self)(s=self.shapes["s"].clip(sd), scale=math.exp(mean))
 
 
-def _gamma_cdf(a: float, s: Any) -> Unit:
-    width = min(0.25, 0.5 / math.sqrt(a))
-    return from_scores(tabulated(lambda s: _direct_gamma_cdf(a, s).z, s, width, ("gamma", a)))
-
-
-@when_compiled(_gamma_cdf)
-def _direct_gamma_cdf(a: float, s: Any) -> Unit:
-    return Unit(gammainc(a, np.exp(s)), gammaincc(a, np.exp(s)))
-
-
-def _gamma_ppf(a: float, u: Unit) -> Any:
-    return np.exp(tabulated(lambda z: np.log(_direct_gamma_ppf(a, from_scores(z))), u.z, 0.25))
-
-
-def _direct_gamma_ppf(a: float, u: Unit) -> Any:
-    return np.where(u.p < 0.5, gammaincinv(a, u.p), gammainccinv(a, u.q))
-
-
-@when_compiled(_gamma_ppf)
-def _scalar_gamma_ppf(a: float, u: Unit) -> Any:
-    return gammaincinv(a, u.p) if u.p < 0.5 else gammainccinv(a, u.q)
-
-
 class Gamma(_Positive):
     dist_name = "gamma"
     shapes = {"a": Axis(1e-3, 1e7, "log")}
     a: float
+
+    @cached_property
+    def law(self) -> GammaLaw:
+        return GammaLaw(self.a)
 
     def _log_pdf_of_log(self, s: Any) -> Any:
         return self.a * s - np.exp(s) - math.lgamma(self.a)
@@ -255,10 +232,10 @@ class Gamma(_Positive):
         return (self.a - 1) / x - 1
 
     def _cdf_of_log(self, s: Any) -> Unit:
-        return _gamma_cdf(self.a, s)
+        return self.law.cdf_of_log(s)
 
     def _ppf(self, u: Unit) -> Any:
-        return _gamma_ppf(self.a, u)
+        return self.law.ppf(u)
 
     def _moments(self) -> tuple[float, float]:
         return self.a, self.a
@@ -277,6 +254,10 @@ class InverseGamma(_Positive):
     shapes = Gamma.shapes
     a: float
 
+    @cached_property
+    def law(self) -> GammaLaw:
+        return GammaLaw(self.a)
+
     def _log_pdf_of_log(self, s: Any) -> Any:
         return -self.a * s - np.exp(-s) - math.lgamma(self.a)
 
@@ -284,10 +265,10 @@ class InverseGamma(_Positive):
         return (1 / x - self.a - 1) / x
 
     def _cdf_of_log(self, s: Any) -> Unit:
-        return _gamma_cdf(self.a, -s).flipped
+        return self.law.cdf_of_log(-s).flipped
 
     def _ppf(self, u: Unit) -> Any:
-        return 1 / _gamma_ppf(self.a, u.flipped)
+        return 1 / self.law.ppf(u.flipped)
 
     def _moments(self) -> tuple[float, float]:
         mean = 1 / (self.a - 1) if self.a > 1 else math.inf

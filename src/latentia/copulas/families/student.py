@@ -1,13 +1,15 @@
 """The Student copula, with correlation θ = sin(πτ/2) and `df` degrees of freedom."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtr
 
 from latentia._numerics import Array
-from latentia._numerics.unit import Unit, from_student, to_student
+from latentia._numerics.tabulated_laws import StudentLaw
+from latentia._numerics.unit import Unit
 from latentia.copulas.base import Extra
 from latentia.copulas.elliptical import CORRELATION, Elliptical
 from latentia.params import Axis
@@ -18,10 +20,20 @@ class CopulaStudent(Elliptical):
     axes = {"theta": CORRELATION, "df": Axis(2.001, 100, "reciprocal")}
     extras = {"df": Extra(4.0, math.nextafter(2, 3))}
     independent_at_zero = False
+    native = ("theta", "df", "law", "step_law")
     df: float
 
+    @cached_property
+    def law(self) -> StudentLaw:
+        return StudentLaw(self.df)
+
+    @cached_property
+    def step_law(self) -> StudentLaw:
+        """Of y given x, once centred and scaled."""
+        return StudentLaw(self.df + 1)
+
     def _quantile(self, u: Unit) -> Any:
-        return to_student(u, self.df)
+        return self.law.ppf(u)
 
     def _log_beyond(self, square: Array) -> Array:
         return -0.5 * self.df * np.log1p(square * (1 / self.df))
@@ -44,11 +56,11 @@ class CopulaStudent(Elliptical):
 
     def _h(self, v: Unit, u: Unit) -> Unit:
         x, y = self._quantile(u), self._quantile(v)
-        return from_student((y - self.theta * x) / self._spread(x), self.df + 1)
+        return self.step_law.cdf((y - self.theta * x) / self._spread(x))
 
     def _inv_h(self, w: Unit, u: Unit) -> Unit:
         x = self._quantile(u)
-        return from_student(self.theta * x + self._spread(x) * to_student(w, self.df + 1), self.df)
+        return self.law.cdf(self.theta * x + self._spread(x) * self.step_law.ppf(w))
 
     def tail_dependence(self) -> tuple[float, float]:
         reach = math.sqrt((self.df + 1) * (1 - self.theta) / (1 + self.theta))

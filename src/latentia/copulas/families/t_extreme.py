@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainccinv, betaincinv, betaln
 
-from latentia._numerics.unit import from_student
+from latentia._numerics.tabulated_laws import StudentLaw
 from latentia.copulas.base import Extra
 from latentia.copulas.extreme_value import TailOdds
 from latentia.params import Axis
@@ -19,7 +19,7 @@ class CopulaTEV(TailOdds):
     name = "tEV"
     axes = {"odds": Axis(1e-20, 1e6, "asinh"), "nu": Axis(0.5, 100, "log")}
     extras = {"nu": Extra(4.0, 0.05, 1000)}
-    native = ("nu", "gap", "steepness", "log_peak")
+    native = ("nu", "gap", "steepness", "log_peak", "law")
     weakest_start = 0.02
     nu: float
 
@@ -50,6 +50,10 @@ class CopulaTEV(TailOdds):
         scale = self.steepness / (self.nu * math.sqrt(self.nu + 1))
         return math.log(scale) - float(betaln(0.5, (self.nu + 1) / 2))
 
+    @cached_property
+    def law(self) -> StudentLaw:
+        return StudentLaw(self.nu + 1)
+
     def _ridge(self) -> tuple[float, float]:
         return 0.0, min(self.nu, 1) / (1 + self.odds)
 
@@ -62,4 +66,4 @@ class CopulaTEV(TailOdds):
         # Past the cap on the score, the density falls as a pure power.
         decay = 0.5 * np.log1p(score * score / df) + np.maximum(tilt - 300.0, 0.0)
         bend = self.log_peak + tilt - (df + 1) * decay
-        return from_student(score, df).log_p, from_student(self._score(-tilt), df).log_p, bend
+        return self.law.cdf(score).log_p, self.law.cdf(self._score(-tilt)).log_p, bend
