@@ -13,7 +13,7 @@ from latentia.copulas import CopulaVirt
 from latentia.exceptions import LatentiaError
 from latentia.margins import Margin
 from latentia.pmc.estimation.direct import ascend, climb
-from latentia.pmc.estimation.findings import DegenerateFinding, collapses, few_rows
+from latentia.pmc.estimation.findings import TAU_EDGE, DegenerateFinding, collapses, few_rows
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import MleSettings
 from latentia.pmc.estimation.update import Update, pair_samples
@@ -105,7 +105,9 @@ def improve(
     """
     needed = rival + model.n_params * math.log(data.n_observed) / 2
 
-    def hopeless(log_liks: list[float]) -> bool:
+    def hopeless(model: PMCModel, log_liks: list[float]) -> bool:
+        if any(abs(copula.tau_k) > 1 - TAU_EDGE for copula in model.copulas[:: model.K + 1]):
+            return True  # a state has collapsed onto repeated values
         recent = log_liks[-1] - log_liks[-5] if len(log_liks) > 6 else math.inf
         return log_liks[-1] + 8 * recent + 10 < needed
 

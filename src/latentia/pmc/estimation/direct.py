@@ -87,7 +87,7 @@ class Climb(NamedTuple):
 
 
 def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = None) -> Climb:
-    """Follow `iterates` to their end, for `max_iter` steps, or until `give_up(log_liks)`."""
+    """Follow `iterates` to their end, for `max_iter` steps, or until `give_up(model, log_liks)`."""
     models: list[PMCModel] = []
     log_liks: list[float] = []
     for iteration in itertools.count():
@@ -100,7 +100,7 @@ def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = 
         log_liks.append(log_lik)
         if report:
             report(iteration, log_lik)
-        if give_up and give_up(log_liks):
+        if give_up and give_up(model, log_liks):
             return Climb(models, log_liks, False, "given up, far behind a better model")
         if iteration == max_iter:
             break

@@ -14,6 +14,8 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 
+TAU_EDGE = 1e-3  # a copula with |τ| this close to 1 has collapsed
+
 _WORDS = {
     "state_weight": "holds only {value:.2%} of the time",
     "margin_sd": "has a standard deviation of {value:.3g}, against {data_sd:.3g} in the data",
@@ -71,7 +73,7 @@ def degenerate_states(
     *,
     min_weight: float = 0.005,
     sd_ratio: float = 0.01,
-    tau_edge: float = 1e-3,
+    tau_edge: float = TAU_EDGE,
 ) -> list[DegenerateFinding]:
     """States that are very rare, margins that are very narrow, and copulas with τ near ±1."""
     data = Observations.of(Y, model.d)
@@ -123,7 +125,7 @@ def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
                 found = DegenerateFinding(cause, i, j, float(values[top]), coord=coord)
                 break
         findings += [found] if found else []
-    return findings + _extreme_copulas(model, 1e-3)
+    return findings + _extreme_copulas(model, TAU_EDGE)
 
 
 def _effective_rows(y: Array, weights: Array) -> float:
