@@ -87,3 +87,52 @@ def kendall_tau(u: Array, v: Array, weights: Array) -> float:
     weights = weights / weights.max()
     signs, most = concordance(u, v, weights)
     return min(max(float(weights @ signs) / most, -1.0), 1.0) if most else math.nan
+
+
+@kernel
+def _count_pairings(first: Indices, second: Indices, partners: Indices) -> tuple[Array, Array]:
+    """Each point's dominated count, and each pairing's number of pairs tied in both coordinates.
+
+    The tree has sixteen running counts in a node, so a level takes one SIMD addition and no branch.
+    """
+    (rows, n), four, digits = partners.shape, np.uintp(4), np.uintp(15)
+    depth = 1
+    while 16**depth <= n:
+        depth += 1
+    counts, both = np.empty((rows, n)), np.zeros(rows)
+    tree, seen = np.empty((depth, n // 16 + 1, 16), np.int32), np.zeros(n, np.int64)
+    for row in range(rows):
+        tree[:], start = 0, 0
+        for stop in range(1, n + 1):
+            key = np.uintp(first[partners[row, stop - 1]])
+            both[row] += seen[key]
+            seen[key] += 1
+            for level in range(depth):
+                digit, key = np.int32(key & digits), key >> four
+                for slot in range(16):
+                    tree[level, key, slot] += slot > digit
+            if stop == n or second[stop] != second[start]:
+                for k in range(start, stop):
+                    key, total = np.uintp(first[partners[row, k]]), 0
+                    seen[key], key = 0, key + np.uintp(1)
+                    for level in range(depth):
+                        total += tree[level, key >> four, key & digits]
+                        key >>= four
+                    counts[row, k] = total
+                start = stop
+    return counts, both
+
+
+class Repairings:
+    """Rank statistics of many samples that pair the same two sets of values, given in order."""
+
+    def __init__(self, first: Array, second: Array) -> None:
+        self._levels = _sorted(first)[1], _sorted(second)[1]
+        self._pairs = math.comb(len(first), 2)
+        self._tied = [int(m @ (m - 1)) // 2 for m in map(np.bincount, self._levels)]
+
+    def __call__(self, partners: Indices) -> tuple[Array, Array]:
+        """`dominated_weight` and `kendall_tau` of each (first[row], second), without weights."""
+        counts, both = _count_pairings(*self._levels, partners)
+        signs = 2 * (counts.sum(axis=1) - counts.shape[1]) - both - sum(self._tied) - self._pairs
+        return counts, signs / math.sqrt(math.prod(self._pairs - tied for tied in self._tied))

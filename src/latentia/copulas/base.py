@@ -62,11 +62,14 @@ class CopulaVirt(Verbs):
     independent_at_zero: ClassVar[bool] = True
     # Where extras have no effect at independence, a fit that starts there cannot leave.
     weakest_start: ClassVar[float] = -1.0
+    # Whether its one parameter may be a column in `_log_pdf` and `_coarse_cdf`. Not inherited.
+    stackable: ClassVar[bool] = False
     native: ClassVar[tuple[str, ...]]
     n_params: ClassVar[int]
     theta: float
 
     def __init_subclass__(cls) -> None:
+        cls.stackable = vars(cls).get("stackable", False)
         if "axes" in vars(cls):
             cls.n_params = len(cls.axes)
             cls.native = vars(cls).get("native", tuple(cls.axes))
@@ -201,6 +204,13 @@ class CopulaVirt(Verbs):
         return copula
 
     @classmethod
+    def _stacked(cls, x: Array) -> Self:
+        """Many members of a `stackable` family as one: each x serves a row of points."""
+        copula, ((key, axis),) = cls.__new__(cls), cls.axes.items()
+        setattr(copula, key, np.array([axis.from_free(value) for value in x.tolist()])[:, None])
+        return copula
+
+    @classmethod
     def near(cls, tau: float) -> Self:
         """A member whose τ is as close to `tau` as fitting allows: a place to start from."""
         low, high = cls.tau_range
@@ -234,6 +244,10 @@ class CopulaVirt(Verbs):
             s = cuts[:-1] + node * widths
             total += weight * (widths * self._h(v, Unit(s, 1 - s)).p).sum(axis=0)
         return total
+
+    def _coarse_cdf(self, u: Unit, v: Unit) -> Any:
+        """C to about 1e-12, for sums of squares, which do not need the digits of its tails."""
+        return self._cdf(u, v)
 
     def _surprise(self, x: Any, given: Any) -> tuple[Any, Any]:
         """−ln h and its slope in x, which rises as v falls. Here x is ln(−ln v), given u."""

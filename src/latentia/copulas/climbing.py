@@ -55,7 +55,7 @@ def climb(
     if inside and not measured and (beaten or (quick.converged and len(start) < 2)):
         return quick
     best = quick._replace(value=log_lik(quick.x))
-    as_predicted = abs(best.value - quick.value) < max(25 * tolerance**2, 1e-4)
+    as_predicted = abs(best.value - quick.value) < (1e-4 if measured else 2e-3)
     starts = [] if as_predicted and (quick.converged or beaten) else [quick.x]
     for point in starts if inside else starts + _doubts(log_lik, best, start, box):
         run = newton(log_lik, point, box, tolerance=1e-6, rival=rival)

@@ -75,11 +75,15 @@ class _AtTau:
         return copula
 
 
-def by_tau(family: Family, sample: Observations) -> Estimate:
-    """Kendall's τ, clipped to what can be built; the extras maximise the likelihood at that τ."""
+def within_reach(family: Family, tau: float) -> float:
     low, high = family.tau_range
     margin = 1e-4 * (high - low)
-    tau = min(max(sample.tau, low, margin - 1), high, 1 - margin)
+    return min(max(tau, low, margin - 1), high, 1 - margin)
+
+
+def by_tau(family: Family, sample: Observations) -> Estimate:
+    """Kendall's τ, clipped to what can be built; the extras maximise the likelihood at that τ."""
+    tau = within_reach(family, sample.tau)
     if not family.extras or (tau == 0 and family.independent_at_zero):
         return Estimate(family(tau))
     near = family.near(tau)

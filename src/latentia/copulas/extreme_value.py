@@ -68,6 +68,11 @@ class ExtremeValue(CopulaVirt):
         return 0.0, max(-math.expm1(along_w) - math.expm1(along_z), 0.0)
 
 
+def plain(value: Any) -> Any:
+    """A parameter as Python's float, unless it is the column of a stack."""
+    return value if value.ndim else float(value)
+
+
 class TailOdds(ExtremeValue):
     """Families fitted in `odds` = λ_U/(1 − λ_U).
 

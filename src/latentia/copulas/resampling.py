@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,13 +20,13 @@ from latentia._numerics.bootstrap import (
     resampled_rows,
     valid,
 )
+from latentia._numerics.parallel import numerical_work
 from latentia._numerics.ranks import dominated_weight
-from latentia._numerics.unit import Unit
 from latentia._validation import generator, whole_number
 from latentia.copulas.catalogue import Family
 from latentia.copulas.estimators import estimate
 from latentia.copulas.observations import Observations
-from latentia.copulas.points import as_unit
+from latentia.copulas.pairings import Pairings
 from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -62,33 +63,29 @@ def simulated(
     seed: Any,
     n_jobs: int | None,
 ) -> Array:
-    """`statistic` of B samples from `null`.
-
-    Each pairs the sample's own values afresh, so it has their ties, and their logarithms and
-    normal scores are computed once.
-    """
-    first, second = as_unit(np.sort(sample.u.p)), as_unit(np.sort(sample.v.p))
-
-    def replicate(rng: np.random.Generator) -> float:
-        u, w = rng.random((2, len(sample.weights)))
-        u.sort()
-        partners = np.argsort(null._inv_h(Unit(w, 1 - w), Unit(u, 1 - u)).p)
-        return statistic(Observations(first[partners], second, sample.weights))
-
-    return replicates(replicate, B, seed, n_jobs)
+    """`statistic` of B samples from `null`, each with the sample's own values."""
+    pairings = Pairings(sample)
+    return pairings.simulated(
+        lambda partners: [statistic(pairings.sample(row)) for row in partners],
+        null,
+        B,
+        seed,
+        n_jobs,
+    )
 
 
 def gof_test(
     family: Family, method: str, sample: Observations, B: int, seed: Any, n_jobs: int | None
 ) -> GoFResult:
-    def distance(points: Observations) -> float:
-        copula = estimate(family, points, method).copula
-        return cramer_von_mises(points.u.p, points.v.p, copula._cdf(points.u, points.v))
-
     ranked = Observations.of(sample.uv, None, pseudo_obs=False)
-    null = estimate(family, ranked, method).copula
-    with np.errstate(all="ignore"):
-        return GoFResult.of(distance(ranked), simulated(distance, null, ranked, B, seed, n_jobs))
+    null, pairings = estimate(family, ranked, method).copula, Pairings(ranked)
+    distances = partial(pairings.distances, family, method)
+    with numerical_work():
+        # Refitted as the replicates are, so that one with the same ranks ties with it exactly.
+        observed = float(distances(pairings.observed[None])[0])
+        statistic = cramer_von_mises(ranked.u.p, ranked.v.p, null._coarse_cdf(ranked.u, ranked.v))
+    result = GoFResult.of(observed, pairings.simulated(distances, null, B, seed, n_jobs))
+    return replace(result, statistic=statistic)
 
 
 def resampled(

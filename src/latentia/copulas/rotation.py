@@ -41,6 +41,10 @@ class Rotated(CopulaVirt):
         return cls._around(cls.family.with_free(x))
 
     @classmethod
+    def _stacked(cls, x: Array) -> Self:
+        return cls._around(cls.family._stacked(x))
+
+    @classmethod
     def near(cls, tau: float) -> Self:
         return cls._around(cls.family.near(cls.sign * tau))
 
@@ -115,6 +119,7 @@ def rotate(family: type[CopulaVirt], degrees: int) -> type[Rotated]:
         "constraint": family.constraint,
         "exchangeable": sign > 0 and family.exchangeable,
         "independent_at_zero": family.independent_at_zero,
+        "stackable": family.stackable,
         "native": ("base", "flip_u", "flip_v"),
     }
     return _MADE.setdefault((family, degrees), type(class_name, (Rotated,), attributes))

@@ -13,6 +13,7 @@ from latentia.params import Axis
 
 class CopulaAMH(CopulaVirt):
     name = "AMH"
+    stackable = True
     tau_range = ((5 - 8 * math.log(2)) / 3, 1 / 3)
     axes = {"theta": Axis(-1, 1 - 1e-12)}
 

@@ -1,6 +1,5 @@
 """The generator (t^(−a) − 1)^b: BB1, and the two curves through it that are A12 and A14."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -22,17 +21,17 @@ class PowerClayton(Archimedean):
 
     def _generator(self, t: Unit) -> tuple[Any, Any]:
         a, b = self._powers
-        inner = log_expm1(-a * t.log_p) - math.log(a)
-        return b * inner, math.log(b) + (b - 1) * inner - (a + 1) * t.log_p
+        inner = log_expm1(-a * t.log_p) - np.log(a)
+        return b * inner, np.log(b) + (b - 1) * inner - (a + 1) * t.log_p
 
     def _inverse(self, s: Any) -> Unit:
         a, b = self._powers
-        return from_log(-log1p_exp(s / b + math.log(a)) / a)
+        return from_log(-log1p_exp(s / b + np.log(a)) / a)
 
     def _inverse_slopes(self, s: Any) -> tuple[Any, Any]:
         a, b = self._powers
-        depth = log1p_exp(s * (1 / b) + math.log(a))
-        log_slope = (1 / b - 1) * s - (1 + 1 / a) * depth - math.log(b)
+        depth = log1p_exp(s * (1 / b) + np.log(a))
+        log_slope = (1 / b - 1) * s - (1 + 1 / a) * depth - np.log(b)
         return log_slope, 1 - 1 / b - (1 + 1 / a) / b * np.expm1(-depth)
 
     def _tau(self) -> float:
@@ -70,6 +69,7 @@ class CopulaBB1(PowerClayton):
 
 class CopulaA12(PowerClayton):
     name = "A12"
+    stackable = True
     tau_range = (1 / 3, 1.0)
     axes = {"theta": Axis(1, 1e4, "log")}
 
@@ -83,6 +83,7 @@ class CopulaA12(PowerClayton):
 
 class CopulaA14(PowerClayton):
     name = "A14"
+    stackable = True
     tau_range = (1 / 3, 1.0)
     axes = {"theta": Axis(1, 1.5e4, "log")}
 

@@ -1,6 +1,5 @@
 """Clayton's copula, with generator t^(−θ) − 1."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from latentia.params import Axis
 
 class CopulaClayton(CopulaVirt):
     name = "Clayton"
+    stackable = True
     tau_range = (0.0, 1.0)
     # The formulas divide by θ; at 1e-20 they equal independence to rounding error.
     axes = {"theta": Axis(1e-20, 19998, "asinh")}
@@ -29,7 +29,7 @@ class CopulaClayton(CopulaVirt):
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
         low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
-        ridge = math.log1p(self.theta) + self.theta * (low - high) - high
+        ridge = np.log1p(self.theta) + self.theta * (low - high) - high
         return ridge - (2 + 1 / self.theta) * self._excess(low, high)
 
     def _cdf(self, u: Unit, v: Unit) -> Any:

@@ -12,6 +12,7 @@ from latentia.params import Axis
 
 class CopulaCubSec(CopulaVirt):
     name = "CubSec"
+    stackable = True
     tau_range = (0.0, 0.165)
     axes = {"theta": Axis(0, 0.25)}
 

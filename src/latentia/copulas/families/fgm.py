@@ -12,6 +12,7 @@ from latentia.params import Axis
 
 class CopulaFGM(CopulaVirt):
     name = "FGM"
+    stackable = True
     tau_range = (-2 / 9, 2 / 9)
     axes = {"theta": Axis(-1, 1)}
 

@@ -16,12 +16,13 @@ class CopulaFrank(CopulaVirt):
     """The formulas are written for θ > 0; a negative θ reflects u."""
 
     name = "Frank"
+    stackable = True
     tau_range = (-1.0, 1.0)
     axes = {"theta": Axis(-700, 700, "asinh")}
 
     @property
-    def _strength(self) -> float:
-        return max(abs(self.theta), 1e-20)
+    def _strength(self) -> Any:
+        return np.maximum(abs(self.theta), 1e-20)
 
     def _tau(self) -> float:
         t = abs(self.theta)
@@ -35,17 +36,17 @@ class CopulaFrank(CopulaVirt):
     def _terms(self, u: Unit, v: Unit) -> tuple[Any, Any]:
         """Two positive terms whose ratio is h/(1 − h)."""
         t = self._strength
-        tilt = np.exp(0.5 * t * (v.p - (u.q if self.theta < 0 else u.p)))
+        tilt = np.exp(0.5 * t * (v.p - where(self.theta < 0, u.q, u.p)))
         return -np.expm1(-t * v.p) * tilt, -np.expm1(-t * v.q) / tilt
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
         below, above = self._terms(u, v)
-        return math.log(-self._strength * math.expm1(-self._strength)) - 2 * np.log(below + above)
+        return np.log(-self._strength * np.expm1(-self._strength)) - 2 * np.log(below + above)
 
     def _cdf(self, u: Unit, v: Unit) -> Any:
-        t = math.copysign(self._strength, self.theta)
-        ratio = np.expm1(-t * u.p) * (np.expm1(-t * v.p) / math.expm1(-t))
-        strong = np.log(sum(self._terms(u, v)) / -math.expm1(-t)) - 0.5 * t * (u.p + v.p)
+        t = np.copysign(self._strength, self.theta)
+        ratio = np.expm1(-t * u.p) * (np.expm1(-t * v.p) / np.expm1(-t))
+        strong = np.log(sum(self._terms(u, v)) / -np.expm1(-t)) - 0.5 * t * (u.p + v.p)
         mass = -where(ratio > -0.5, np.log1p(ratio), strong) / t
         return np.minimum(mass, np.minimum(u.p, v.p))
 

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics.special import LINEAR, log1m_exp, log1p_exp
-from latentia.copulas.extreme_value import TailOdds
+from latentia.copulas.extreme_value import TailOdds, plain
 from latentia.params import Axis
 
 
 class CopulaGalambos(TailOdds):
     name = "Galambos"
+    stackable = True
     axes = {"odds": Axis(1e-20, 1 / math.expm1(math.log(2) / 1e6), "asinh")}
     native = ("theta",)
 
     @cached_property
     def theta(self) -> float:  # type: ignore[override]
-        return math.log(2) / math.log1p(1 / self.odds)
+        return plain(math.log(2) / np.log1p(1 / self.odds))
 
     def _log_partial(self, tilt: Any) -> Any:
         """ln ℓ_w at θx = tilt."""
@@ -27,5 +28,5 @@ class CopulaGalambos(TailOdds):
 
     def _log_partials(self, x: Any) -> tuple[Any, Any, Any]:
         tilt = self.theta * x
-        bend = math.log1p(self.theta) + tilt - (2 + 1 / self.theta) * log1p_exp(tilt)
+        bend = np.log1p(self.theta) + tilt - (2 + 1 / self.theta) * log1p_exp(tilt)
         return self._log_partial(tilt), self._log_partial(-tilt), bend

@@ -12,6 +12,7 @@ from latentia.params import Axis
 
 class CopulaGH(CopulaVirt):
     name = "GH"
+    stackable = True
     tau_range = (0.0, 1.0)
     axes = {"theta": Axis(1, 1e4, "log")}
 

@@ -61,6 +61,7 @@ class JoeForm(CopulaVirt):
 
 class CopulaJoe(JoeForm):
     name = "Joe"
+    stackable = True
     axes = {"theta": Axis(1, 2e4, "log")}
 
     def _tau(self) -> float:

@@ -13,6 +13,7 @@ from latentia.params import Axis
 
 class CopulaPlackett(CopulaVirt):
     name = "Plackett"
+    stackable = True
     tau_range = (-1.0, 1.0)
     axes = {"theta": Axis(1e-6, 1e6, "log")}
 
