@@ -18,16 +18,22 @@ HEADER = (
     "| Chain | Parameters | Average | Lowest | Highest | Mean se ÷ sd of estimates |\n"
     "|---|---|--:|--:|--:|--:|"
 )
-ROWS = 1000
-# The model, the options of `fit`, and the share of rows that are missing.
+# The copula, the number of rows, and the share of them that is missing.
 STUDIES = {
-    "plain": (chain("HMC-IN"), {"copulas": None}, 0.0),
-    "Gauss": (chain("HMC-DN", "Gauss", tau=0.4), {"copulas": "Gauss"}, 0.0),
-    "Clayton": (chain("HMC-DN", "Clayton", tau=0.4), {"copulas": "Clayton"}, 0.0),
-    "plain with gaps": (chain("HMC-IN"), {"copulas": None}, 0.2),
-    "Gauss with gaps": (chain("HMC-DN", "Gauss", tau=0.4), {"copulas": "Gauss"}, 0.2),
+    "plain": (None, 1000, 0.0),
+    "plain-gaps": (None, 1000, 0.2),
+    "Clayton": ("Clayton", 1000, 0.0),
+    "Gauss": ("Gauss", 3000, 0.0),
+    "Gauss-gaps": ("Gauss", 3000, 0.2),
+    "Gauss-short": ("Gauss", 1000, 0.0),  # too short: the highest peak is often another one
 }
 KINDS = {"transitions": "transition", "margins": "margin", "τ": "copula", "all": ""}
+
+
+def two_states(copula: str | None, **margin: object) -> pmc.PMCModel:
+    """Means 0 and 2, scale 1, staying with probability 0.9, and τ = 0.4 for every pair."""
+    variant = "HMC-DN" if copula else "HMC-IN"
+    return pmc.PMCModel.from_dict(chain(variant, copula or "", tau=0.4, **margin))
 
 
 def series(model: pmc.PMCModel, rows: int, missing: float, seed: int) -> np.ndarray:
@@ -40,12 +46,12 @@ def series(model: pmc.PMCModel, rows: int, missing: float, seed: int) -> np.ndar
 
 def study(name: str, chains: int) -> Iterator[str]:
     """An interval that is absent counts as a miss."""
-    raw, options, missing = STUDIES[name]
-    model = pmc.PMCModel.from_dict(raw)
+    copula, rows, missing = STUDIES[name]
+    model = two_states(copula)
     truth = pd.Series({p.name: p.value for p in named_parameters(model, ["y"])})
     tables = []
     for seed in range(chains):
-        result = latentia.fit(series(model, ROWS, missing, seed), 2, margins="norm", **options)
+        result = latentia.fit(series(model, rows, missing, seed), 2, margins="norm", copulas=copula)
         table = result.standard_errors()
         tables.append(table.assign(holds=(table.lower <= truth) & (truth <= table.upper)))
     by_name = pd.concat(tables).groupby("parameter")

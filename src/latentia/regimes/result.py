@@ -13,11 +13,16 @@ from pydantic import BaseModel
 from latentia import pmc
 from latentia._files import PathLike
 from latentia._numerics import Array
+from latentia._numerics.parallel import numerical_work
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
 from latentia.pmc.tables import Labels
 from latentia.pmc.uncertainty.errors import Estimate, as_frame, estimates
 from latentia.regimes import summary
+from latentia.regimes.candidate import improve
+from latentia.regimes.checks.states import StatesTest, states_test
+from latentia.regimes.checks.trial import Trial
+from latentia.regimes.checks.verdict import Verdict, check
 from latentia.regimes.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -150,6 +155,48 @@ class FitResult:
             self.record.errors = rows
         return as_frame(rows)
 
+    @numerical_work()
+    def check(
+        self,
+        alpha: float = 0.05,
+        *,
+        B: int | None = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> Verdict:
+        """Test the forecasts, each margin and each pair's copula, and say what does not fit.
+
+        A model that is right fails with probability `alpha`, all tests together. The data are
+        compared with B series drawn from the model, by default 49 to 199 at alpha = 0.05. Each is
+        refitted, unless the model was loaded and is not the maximum of these data.
+        """
+        trial, data = Trial(alpha, B, seed, n_jobs, progress), self.dataset.observations
+        better = None if self._fitted_here else improve(self.model, data, max_iter=5)
+        refit = self._fitted_here or bool(better and better.log_lik < self.log_lik + 0.05)
+        return check(self.model, data, self.columns, refit, trial)
+
+    def test_states(
+        self,
+        against: int | None = None,
+        alpha: float = 0.05,
+        *,
+        B: int | None = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> StatesTest:
+        """A bootstrap likelihood-ratio test against one more state, or against one fewer.
+
+        The smaller model is the null. B series are drawn from it, by default 9 to 99 at
+        alpha = 0.05, and both models are fitted to each.
+        """
+        k, trial = self.n_states, Trial(alpha, B, seed, n_jobs, progress)
+        against = k + 1 if against is None else whole_number("against", against, 1)
+        if abs(against - k) != 1:
+            raise InputError(f"against must be one more or one fewer than {k}, not {against}")
+        return states_test(self.model, self.dataset.observations, against, trial)
+
     def _complete_record(self) -> Record:
         """The record, with standard errors unless they would keep the user waiting."""
         if self._fitted_here and not self.record.errors and self.n_params <= _SHOWN_PARAMETERS:
@@ -166,6 +213,10 @@ class FitResult:
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values, fit for JSON."""
         return self._described(self._complete_record())
+
+    def headline(self) -> str:
+        """The model in one line."""
+        return summary.headline(self._described(self.record))
 
     def summary(self) -> str:
         """What was found and how precisely, in the data's own units and column names."""
@@ -231,4 +282,4 @@ class FitResult:
         return self.model.with_table("fit", self._complete_record().model_dump()).save(path)
 
     def __repr__(self) -> str:
-        return f"<FitResult: {summary.headline(self._described(self.record))} BIC {self.bic:.1f}>"
+        return f"<FitResult: {self.headline()} BIC {self.bic:.1f}>"

@@ -1,0 +1,132 @@
+"""Measures of the ways in which a chain can miss its data. Each is near 0 when it does not."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import uniform_filter1d
+from scipy.special import ndtr, ndtri
+
+from latentia._diagnostics.neyman import COMPONENT_NAMES, legendre_terms
+from latentia._numerics import Array
+from latentia.pmc import forward, predictive_pit
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.terms import Terms
+
+LAGS = 10
+# A state or a pair is tested if the model expects this many rows of it.
+LEAST_EXPECTED = 10
+# The orders of the polynomials in a step's start, and in its end given the start.
+_PAIR_TERMS = {"strength": (1, 1), "scatter": (1, 2), "bend": (2, 1), "corners": (2, 2)}
+_PAIR_TERMS |= {"skew": (0, 3), "jumps": (0, 4)}
+_PADDING, _NEIGHBOURS = 4, 101  # of the periodogram
+ONE_SIDED = ("extreme", "echo", "cycle")
+
+
+class Symptom(NamedTuple):
+    part: str  # forecasts, extremes, memory, cycles, margin or copula
+    states: tuple[int, ...]
+    channel: int
+    kind: str
+    value: float
+    detail: float = 0.0  # a row or a period
+
+
+def _uniforms(margin: Any, y: Array) -> Array:
+    """(d, N) places of each cell in its own law."""
+    return ndtr((y - margin.centre) / margin.spread).T if y.ndim > 1 else margin.uniform(y).p[None]
+
+
+def _forecast_scores(model: PMCModel, data: Observations) -> Array:
+    """(d, N) normal scores of each cell in its law given the earlier rows; NaN if it is missing."""
+    if data.d == 1:
+        return predictive_pit(model, data).z[None]
+    filtered = np.concatenate(forward(model, Observations(data.y, data.lengths, many=True))[0])
+    steps = np.roll(filtered.T[:, None] * np.exp(Terms.at(model, data.y).log_next), 1, axis=2)
+    steps[..., data.starts] = model.prior.joint[..., None]
+    pairs = np.ndindex(model.K, model.K)
+    pit = sum(steps[i, j] * _uniforms(model.margin(j, i), data.y) for i, j in pairs)
+    return ndtri(np.clip(pit, 1e-300, 1 - 1e-16))
+
+
+def _sums(terms: Array, weights: Array) -> Array:
+    """Weighted sums, scaled so that independent terms would keep their variance."""
+    return np.nan_to_num(terms) @ weights / np.sqrt(weights @ weights + 1)
+
+
+def _lagged(x: Array) -> Array:
+    return np.array([x[lag:] @ x[:-lag] for lag in range(1, LAGS + 1)]) / (x @ x + 1e-300)
+
+
+def _of_forecasts(z: Array, channel: int) -> Iterator[Symptom]:
+    seen = ~np.isnan(z)
+    terms, sizes = np.nan_to_num(legendre_terms(ndtr(z))), np.abs(np.nan_to_num(z))
+    for kind, value in zip(COMPONENT_NAMES, _sums(terms, 1.0 * seen), strict=True):
+        yield Symptom("forecasts", (), channel, kind, value)
+    # Bounded polynomials cannot see one wild row. The cap only keeps an infinity out.
+    row = int(sizes.argmax())
+    yield Symptom("extremes", (), channel, "extreme", -1 / np.clip(sizes[row], 1, 40), row)
+    level, spread = (terms[:2] - terms[:2].sum(axis=1, keepdims=True) / seen.sum()) * seen
+    echoes = _lagged(level)
+    yield Symptom("memory", (), channel, "carry", echoes[0])
+    yield Symptom("memory", (), channel, "echo", np.cbrt(echoes @ echoes))
+    yield Symptom("memory", (), channel, "bursts", _lagged(spread).sum())
+    length = fft.next_fast_len(_PADDING * len(z), real=True)
+    power = np.abs(fft.rfft(level, length)[1:]) ** 2
+    # Against its neighbours, so that a cycle stands out and short memory does not.
+    power /= uniform_filter1d(power, _PADDING * _NEIGHBOURS) + 1e-9 * power.max() + 1e-300
+    peak = int(power.argmax())
+    yield Symptom("cycles", (), channel, "cycle", np.log1p(power[peak]), length / (peak + 1))
+
+
+def _of_margins(model: PMCModel, posterior: Posterior, tested: Array) -> Iterator[Symptom]:
+    data = posterior.data
+    for key, margin in zip(model.margin_keys, model.margins, strict=True):
+        if tested[states := tuple(key.values())].any():
+            weights, cells = posterior.margin_weights(*states), data.y.reshape(len(data), -1).T
+            for n, (u, y) in enumerate(zip(_uniforms(margin, data.filled), cells, strict=True)):
+                sums = _sums(legendre_terms(u), weights * ~np.isnan(y))
+                for kind, value in zip(COMPONENT_NAMES, sums, strict=True):
+                    yield Symptom("margin", states, n, kind, value)
+
+
+def _of_copulas(model: PMCModel, posterior: Posterior, tested: Array) -> Iterator[Symptom]:
+    """Under a pair's copula, the Rosenblatt transform of its steps is independent and uniform."""
+    data = posterior.data
+    units = [margin.uniform(data.filled) for margin in model.margins]
+    for i, j in np.argwhere(tested).tolist():
+        u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
+        linked = bool(model.copulas and model.copula(i, j).n_params)
+        start, end = (
+            legendre_terms(u.p, 2),
+            legendre_terms((model.copula(i, j)._h(v, u) if linked else v).p),
+        )
+        weights = posterior.pair(i, j) * data.intact[1:]
+        for kind, (a, b) in _PAIR_TERMS.items():
+            if a or linked:  # without a copula, the end's own law is the margin's affair
+                terms = start[a - 1] * end[b - 1] if a else end[b - 1]
+                yield Symptom("copula", (i, j), 0, kind, float(_sums(terms, weights)))
+
+
+def worth_testing(model: PMCModel, data: Observations) -> Sequence[Array]:
+    """(K, K) flags: the pairs with enough rows for a margin, and with enough steps for a copula."""
+    rows = model.prior.joint * data.n_observed
+    if not model.pair_margins:
+        rows = np.broadcast_to(rows.sum(axis=1, keepdims=True), rows.shape)
+    steps = model.prior.joint * np.count_nonzero(data.intact) * (data.d == 1)
+    return rows >= LEAST_EXPECTED, steps >= LEAST_EXPECTED
+
+
+def symptoms(
+    model: PMCModel, data: Observations, whole: Observations, tested: Sequence[Array]
+) -> list[Symptom]:
+    """`data` is `whole`, or its observed rows alone. Lags and periods count the rows of `whole`."""
+    scores = np.full((data.d, len(whole)), np.nan)
+    scores[:, whole.observed] = _forecast_scores(model, data)[:, data.observed]
+    posterior = Posterior.under(model, data)
+    found = [symptom for n, z in enumerate(scores) for symptom in _of_forecasts(z, n)]
+    found += _of_margins(model, posterior, tested[0])
+    return [*found, *(_of_copulas(model, posterior, tested[1]) if tested[1].any() else ())]
