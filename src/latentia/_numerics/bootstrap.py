@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,21 @@ from latentia._validation import generator, whole_number
 from latentia.exceptions import InputError
 
 Statistic = Callable[[np.random.Generator], ArrayLike]
+Finish = Callable[[Array], Array]
 
+GROUP = 16
 # Replicates travel to workers in at most this many batches.
 _BATCHES = 32
 
 
-def _batch(statistic: Statistic, entropy: Array, numbers: Sequence[int]) -> list[ArrayLike]:
+def _batch(
+    statistic: Statistic, finish: Finish | None, entropy: Array, numbers: Sequence[int]
+) -> list[ArrayLike]:
     streams = (np.random.SeedSequence(entropy, spawn_key=(number,)) for number in numbers)
-    return [statistic(np.random.default_rng(stream)) for stream in streams]
+    values = (statistic(np.random.default_rng(stream)) for stream in streams)
+    if finish is None:
+        return list(values)
+    return [value for _ in numbers[::GROUP] for value in finish(np.array([*islice(values, GROUP)]))]
 
 
 def replicates(
@@ -31,18 +38,22 @@ def replicates(
     seed: Any,
     n_jobs: int | None = None,
     progress: Callable[[int], object] | None = None,
+    finish: Finish | None = None,
 ) -> Array:
     """B values of `statistic(rng)`, stacked. A replicate that has no value gives NaN itself.
 
     A larger B only adds replicates to those of a smaller one. `progress` is told how many are
     done: 0 at first, then after each replicate, or after each batch that a worker returns.
+    With `finish`, `statistic` only draws, and `finish` turns each `GROUP` of draws into values.
     """
-    B = whole_number("B", B, 1)
+    B, group = whole_number("B", B, 1), GROUP if finish else 1
     entropy = generator(seed).integers(2**32, size=4, dtype=np.uint32)
-    size = -(-B // _BATCHES) if n_jobs not in (None, 1) else 1 if progress else B
+    size = group * (
+        -(-B // (group * _BATCHES)) if n_jobs not in (None, 1) else 1 if progress else B
+    )
     batches = [range(B)[start : start + size] for start in range(0, B, size)]
     values: list[ArrayLike] = []
-    results = parallel_results(partial(_batch, statistic, entropy), batches, n_jobs)
+    results = parallel_results(partial(_batch, statistic, finish, entropy), batches, n_jobs)
     for batch in chain([[]], results):
         values += batch
         if progress:

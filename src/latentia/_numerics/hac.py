@@ -1,6 +1,7 @@
 """The variance of a sum over serially dependent rows, with Bartlett's kernel."""
 
 import numpy as np
+from scipy.special import chdtrc
 
 from latentia._numerics import Array
 from latentia._validation import whole_number
@@ -32,3 +33,18 @@ def chosen_lags(z: Array, bandwidth: int | str) -> int:
         each = [newey_west_lags(column) for column in z.reshape(len(z), -1).T]
         return max([*sorted(each)[len(each) // 2 :][:1], 1])
     return whole_number('bandwidth, unless it is "auto",', bandwidth, 0, len(z) - 1)
+
+
+def is_serial(z: Array) -> bool:
+    """Whether a centred (T, P) series shows serial dependence, at a level of about 5 %.
+
+    Two portmanteau tests share the level: one of the first lag's cross-correlations, and one of
+    their sum over the first lags, which finds weak dependence that lasts.
+    """
+    values, vectors = np.linalg.eigh(z.T @ z)
+    kept = values > 1e-9 * values.max()
+    white, n = z @ (vectors[:, kept] / np.sqrt(values[kept])), len(z)
+    lags = min(int(2 * n ** (1 / 4)), n - 1)
+    matrices = np.array([white[lag:].T @ white[:-lag] for lag in range(1, lags + 1)])
+    sums = n * (matrices[0] ** 2).sum(), n * (matrices.sum(axis=0) ** 2).sum() / lags
+    return bool(chdtrc(kept.sum() ** 2, max(sums)) < 0.025)

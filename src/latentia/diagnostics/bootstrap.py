@@ -12,12 +12,10 @@ from latentia._numerics.bootstrap import monte_carlo_p, replicates
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, whole_number
 from latentia.exceptions import InputError, PMCError
-from latentia.missing import state_dependent, state_markov
-from latentia.pmc.estimation.direct import ascend, climb
-from latentia.pmc.estimation.settings import MleSettings
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations
-from latentia.pmc.simulation import simulate
+from latentia.pmc.steps import filter_chain
+from latentia.pmc.uncertainty.replicas import refitted, simulate_like
 
 ChainStatistic = Callable[[Any, Any, np.random.Generator], Mapping[Hashable, float]]
 Refit = Callable[[Any, Any], Any]
@@ -39,20 +37,21 @@ class BootstrapResult:
 
 
 def _maximised(model: PMCModel, Y: Any) -> PMCModel:
+    return refitted(model, Observations.of(Y, model.d))[0]
+
+
+def _settled(model: PMCModel, data: Observations) -> PMCModel:
     """The nearest maximum of the likelihood: the model itself, if it is there already."""
-    settings = MleSettings(tol=_SETTLED, missingness="state" if model.missingness else "model")
-    run = climb(ascend(model, Observations.of(Y, model.d), settings), settings.max_iter)
-    return run.models[-1] if run.log_liks[-1] > run.log_liks[0] + _SETTLED else model
+    best, log_lik = refitted(model, data)
+    return best if log_lik > filter_chain(model, data).log_lik + _SETTLED else model
 
 
-def _like(data: Observations, model: Any, draw: Any, rng: np.random.Generator) -> Any:
-    """Sequences of the data's lengths, with their gaps, or with gaps from the model's mechanism."""
-    drawn = [draw(model, N=int(n), seed=int(rng.integers(2**31 - 1))) for n in data.lengths]
-    if mechanism := getattr(model, "missingness", None):
-        rates = list(vars(mechanism).values())
-        remove: Any = state_dependent if len(rates) == 1 else state_markov
-        return data.split(np.concatenate([remove(y, x, *rates, seed=rng)[0] for x, y in drawn]))
-    y = np.concatenate([y for _, y in drawn])
+def _drawn(model: Any, data: Observations, simulate_fn: Any, rng: np.random.Generator) -> Any:
+    """A replicate of the data, in the form that the statistic takes."""
+    if simulate_fn is None:
+        return data.split(simulate_like(model, data, rng).y)
+    drawn = (simulate_fn(model, N=int(n), seed=int(rng.integers(2**31 - 1))) for n in data.lengths)
+    y = np.concatenate([values for _, values in drawn])
     return data.split(np.where(np.isnan(data.y), np.nan, y) if len(data.incomplete) else y)
 
 
@@ -107,12 +106,14 @@ def parametric_bootstrap(
     if max_len is not None:
         data = _prefix(data, whole_number("max_len", max_len, 2))
     series = data.split(data.y)
-    null = refit(model, series) if refit else model
+    null = model
+    if refit:
+        null = _settled(model, data) if refit is _maximised else refit(model, series)
     observed = _values(statistic(null, series, generator(seed)))
 
     def replicate(rng: np.random.Generator) -> Array:
         try:
-            y = _like(data, null, simulate_fn or simulate, rng)
+            y = _drawn(null, data, simulate_fn, rng)
             values = _values(statistic(refit(null, y) if refit else null, y, rng))
         except PMCError:  # counted, as a replicate that is not valid
             values = {}

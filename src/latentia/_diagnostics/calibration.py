@@ -1,0 +1,93 @@
+"""What the tests on an empirical copula share: their options, their data and their result."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latentia._diagnostics import multipliers
+from latentia._diagnostics.inputs import vector
+from latentia._numerics import Array
+from latentia._numerics.bootstrap import checked_level, monte_carlo_p, replicates, valid
+from latentia._numerics.quadrants import places
+from latentia._validation import generator, one_of, whole_number
+from latentia.copulas.observations import Observations
+from latentia.exceptions import InputError
+
+MIN_N = 4
+MULTIPLIERS = ("multiplier", "dependent-multiplier")
+
+
+@dataclass
+class Calibration:
+    """How the null law of a statistic is to be drawn."""
+
+    B: int
+    seed: Any
+    alpha: float
+    bootstrap: str
+    multiplier: str
+    block_length: Any
+    block_kernel: str
+    n_jobs: int | None
+
+    def ranked(
+        self, x: ArrayLike, y: ArrayLike, weights: Any, bootstraps: Collection[str]
+    ) -> Observations | None:
+        """Check everything, settle the block length, and rank the pairs; None if they are few."""
+        if weights is not None:
+            raise InputError(
+                "this test takes no weights: for a chain, put its statistic in parametric_bootstrap"
+            )
+        self.B, self.alpha = whole_number("B", self.B, 1), checked_level("alpha", self.alpha)
+        one_of("bootstrap", self.bootstrap, ("auto", *bootstraps, *MULTIPLIERS))
+        one_of("multiplier", self.multiplier, multipliers.MULTIPLIER_LAWS)
+        one_of("block_kernel", self.block_kernel, multipliers.MULTIPLIER_KERNELS)
+        x = vector("x", x)
+        y, self.n = vector("y", y, len(x)), len(x)
+        if self.block_length != "auto":
+            whole_number('block_length, unless it is "auto",', self.block_length, 1)
+        if self.n < MIN_N or self.bootstrap in ("parametric", "multiplier"):
+            self.block_length = 1
+        if self.n < MIN_N:
+            return None
+        sample = Observations.of(np.column_stack([x, y]), None, pseudo_obs=False)
+        if self.block_length == "auto":
+            kernel = self.block_kernel if self.bootstrap in MULTIPLIERS else "bartlett"
+            self.block_length = multipliers.auto_block_length(sample.u.p, sample.v.p, kernel=kernel)
+        whole_number("block_length", self.block_length, 1, self.n // 2)
+        return sample
+
+    def untied(self, sample: Observations) -> tuple[Array, Array]:
+        """Ranks over n + 1, with ties broken at random: a tie would pass for misfit."""
+        noise = generator(self.seed).random((2, self.n)) / (2 * self.n + 2)
+        u, v = ((places(np.argsort(x)) + 1) / (self.n + 1) for x in sample.uv.T + noise)
+        return u, v
+
+    def multiplied(self, process: Callable[[Array], Array]) -> Array:
+        """Replicates of Σ_i G_i²/n², where `process` turns (n, B) centred multipliers into G."""
+        weights = multipliers.multiplier_weights(self.block_length, self.block_kernel)
+        length = self.n + len(weights) - 1
+
+        def finish(draws: Array) -> Array:
+            z = multipliers.smoothed(draws.T, weights)
+            values = process(np.subtract(z, z.mean(axis=0), order="C"))
+            return np.einsum("ij,ij->j", values, values) / self.n**2
+
+        def draw(rng: np.random.Generator) -> Array:
+            return multipliers.innovations(rng, self.multiplier, length)
+
+        return replicates(draw, self.B, self.seed, self.n_jobs, finish=finish)
+
+    def fields(self, statistic: float = math.nan, draws: Array | None = None) -> dict[str, Any]:
+        """The fields that the results share. Without draws there is no verdict."""
+        p_value = math.nan if draws is None else monte_carlo_p(statistic, draws)
+        return {
+            "statistic": statistic,
+            "p_value": p_value,
+            "reject": p_value < self.alpha,
+            "n_valid": 0 if draws is None else len(valid(draws)),
+        } | {key: getattr(self, key) for key in ("alpha", "n", "B", "bootstrap", "block_length")}

@@ -1,0 +1,91 @@
+"""Multipliers for the bootstrap of an empirical process, independent or serially dependent."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from latentia._diagnostics.inputs import probabilities
+from latentia._numerics import Array
+from latentia._numerics.hac import is_serial, newey_west_lags
+from latentia._validation import generator, one_of, whole_number
+
+MULTIPLIER_KERNELS: tuple[str, ...] = ("bartlett", "parzen")
+MULTIPLIER_LAWS: tuple[str, ...] = ("normal", "rademacher")
+GRID = (0.25, 0.5, 0.75)
+
+
+def multiplier_weights(block_length: int, kernel: str = "bartlett") -> Array:
+    """A moving average whose squares add up to 1: ℓ equal weights, or 2ℓ − 1 of Parzen's."""
+    length = whole_number("block_length", block_length, 1, 1e7)
+    weights = np.ones(length)
+    if one_of("the kernel", kernel, MULTIPLIER_KERNELS) == "parzen":
+        x = np.abs(np.arange(1 - length, length)) / length
+        weights = np.where(x <= 0.5, 1 - 6 * x**2 + 6 * x**3, 2 * (1 - x) ** 3)
+    return weights / math.sqrt(weights @ weights)
+
+
+def multiplier_autocorrelation(block_length: int, kernel: str = "bartlett") -> Array:
+    """ρ(0), ρ(1), … up to the last that is not zero; 1 − h/ℓ for "bartlett"."""
+    weights = multiplier_weights(block_length, kernel)
+    return np.correlate(weights, weights, "full")[len(weights) - 1 :]
+
+
+def innovations(rng: np.random.Generator, law: str, shape: int | tuple[int, int]) -> Array:
+    return rng.standard_normal(shape) if law == "normal" else 2.0 * rng.integers(2, size=shape) - 1
+
+
+def smoothed(draws: Array, weights: Array) -> Array:
+    """Moving averages down the columns, which come out shorter by one less than the weights."""
+    m = len(weights)
+    if m == 1:
+        return draws
+    if weights[0] == weights[m // 2]:
+        totals = np.cumsum(draws, axis=0) * weights[0]
+        totals[m:] -= totals[:-m]
+        return totals[m - 1 :]
+    return np.column_stack([np.correlate(column, weights) for column in draws.T])
+
+
+def draw_multipliers(
+    n: int,
+    B: int,
+    rng: np.random.Generator,
+    law: str = "normal",
+    *,
+    block_length: int = 1,
+    kernel: str = "bartlett",
+) -> Array:
+    """(n, B) multipliers of mean 0 and variance 1. Each column is a stationary moving average."""
+    weights = multiplier_weights(block_length, kernel)
+    shape = whole_number("n", n, 1) + len(weights) - 1, whole_number("B", B, 1)
+    draws = innovations(generator(rng), one_of("the law", law, MULTIPLIER_LAWS), shape)
+    return smoothed(draws, weights)
+
+
+def auto_block_length(
+    u: ArrayLike,
+    v: ArrayLike,
+    *,
+    kernel: str = "bartlett",
+    grid: Sequence[float] = GRID,
+    max_block: int | None = None,
+) -> int:
+    """The length ℓ for pseudo-observations in time order: 1 unless they show serial dependence.
+
+    Otherwise it is one more than the median of Newey and West's bandwidths for the series
+    1{u ≤ a, v ≤ b}, with a and b on the grid, and at most `max_block` (n/4 by default).
+    """
+    u = probabilities("u", u)
+    v, levels = probabilities("v", v, len(u)), probabilities("the grid", grid)[:, None]
+    most = len(u) // 4 if max_block is None else whole_number("max_block", max_block, 1)
+    one_of("the kernel", kernel, MULTIPLIER_KERNELS)
+    if most < 2 or not len(levels):
+        return 1
+    series = ((u <= levels)[:, None] & (v <= levels)).reshape(-1, len(u)).astype(float)
+    series -= series.mean(axis=1, keepdims=True)
+    if not is_serial(series.T):
+        return 1
+    lags = int(np.median([newey_west_lags(z) for z in series]))
+    return min(lags + 1 if kernel == "bartlett" else (lags + 3) // 2, most)
