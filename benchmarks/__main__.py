@@ -14,6 +14,7 @@ SUITES = [
     "copula_evaluation",
     "copula_fitting",
     "images",
+    "standard_errors",
     "scaling",
     "gap_accuracy",
 ]

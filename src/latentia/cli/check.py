@@ -34,6 +34,10 @@ def check(
         test_states: Also test the number of states against one fewer and one more.
         json: Print the results as JSON; or write them, if a name ending in .json follows.
     """
+    from latentia.regimes.checks.trial import Trial
+
+    # Options are checked here, before the wait for a fit.
+    trial = vars(Trial(alpha, replicates, search.seed, search.jobs, progress=True))
     check_outputs([json_file], [file, model])
     options = search.keywords()
     if model and search != FitOptions(seed=search.seed, jobs=search.jobs):
@@ -41,7 +45,6 @@ def check(
     chain = latentia.pmc.PMCModel(model) if model else None
     data = table.read(latentia.io.read_series, file, chain)[1].data
     result: Any = latentia.load(model, data) if model else latentia.fit(data, **options)
-    trial = {"alpha": alpha, "B": replicates, "seed": search.seed, "n_jobs": search.jobs}
     verdict, k = result.check(**trial), result.n_states
     tests = [result.test_states(n, **trial) for n in (k - 1, k + 1) if n and test_states]
     found = {"model": result.headline(), **verdict.to_dict()}

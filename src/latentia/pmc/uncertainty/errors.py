@@ -73,7 +73,7 @@ def _from_information(
     flat = np.linalg.norm(slopes @ shape.flat, axis=1) > se
     at_end = (room <= 1e-3 * width) & (~flat | (room <= 1e-3) & np.isfinite(high - low))
     cases = {
-        FIXED: (width <= 1e-14 * np.abs(estimate)) & ~shape.stuck(slopes),
+        FIXED: (width == 0) & ~slopes.any(axis=1),
         BOUNDARY: at_end | (~flat & (se <= 1e-6 * width)) | shape.stuck(slopes),
         UNIDENTIFIED: flat,
         OFF_PEAK: np.abs(loadings @ (shape.gradient @ shape.root)) > 0.5 * se,

@@ -59,7 +59,7 @@ class Information:
     def _decompose(self, matrix: Array) -> None:
         free, units = ~self.held, self._units
         block = matrix[np.ix_(free, free)]
-        noise = np.abs(block - block.T).max(initial=0)  # exact differences would be symmetric
+        noise = np.linalg.norm(block - block.T) / max(len(block), 1)  # if exact, it is symmetric
         values, vectors = np.linalg.eigh((block + block.T) / 2)
         directions = np.zeros((len(free), len(values)))
         directions[free] = units[free, None] * vectors

@@ -1,5 +1,6 @@
 """A symptom in plain words, with what to try."""
 
+import re
 from collections.abc import Sequence
 
 from latentia.pmc.model import PMCModel
@@ -95,6 +96,7 @@ def finding(
     symptom: Symptom, above: bool, model: PMCModel, data: Observations, columns: Sequence[str]
 ) -> str:
     states, name, kind = symptom.states, columns[symptom.channel], symptom.kind
+    copula = model.copula(*states) if model.copulas and symptom.part == "copula" else None
     place = f"in state {states[0]}" if states else ""
     if len(set(states)) > 1:
         place = f"from state {states[0]} to state {states[1]}"
@@ -107,7 +109,6 @@ def finding(
     else:
         drifts = kind == "cycle" and symptom.detail > len(data) / 3
         seen, remedy = _SERIAL["drift" if drifts else kind][above]
-        copula = model.copula(*states) if model.copulas and states else None
         linked = bool(copula and copula.n_params)
         link = f"{_STATE}, or removing any trend or cycle"
         fields = {
@@ -125,4 +126,7 @@ def finding(
         remedy = remedy.format(**fields)
     if model.d > 1 and (kind in _SHAPES or kind == "extreme"):  # there is no other family
         remedy = f"transforming that column, or {_STATE}"
+    tried = [copula.name] if copula else [law.dist_name for law in model.margins]
+    fresh = [idea for idea in remedy.split(", or ") if not {*re.findall(r"\w+", idea)} & {*tried}]
+    remedy = ", or ".join(fresh) or _STATE
     return f"{text[0].upper()}{text[1:]}. Try {remedy}."
