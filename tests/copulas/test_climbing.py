@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from latentia import copulas
+from latentia.copulas.climbing import climb_interval
 from latentia.copulas.criteria import choose
 from latentia.copulas.likelihood import PairSample
 from latentia.copulas.points import as_unit
@@ -43,3 +44,26 @@ def test_a_fit_that_ended_at_independence_leaves_it(name, criterion):
 def test_bb8_follows_its_ridge_to_the_top():
     sample = weighted(copulas.CopulaGH(0.4), 4)
     assert shortfall(choose([copulas.CopulaBB8], sample, "mle", {}).best, sample) < 0.01
+
+
+@pytest.mark.parametrize("start", [0.0, 0.3, 0.97, 1.0])
+@pytest.mark.parametrize(
+    ("function", "peak"),
+    [
+        (lambda x: -200 * (x - 0.4) ** 2, 0.4),
+        (lambda x: 30 * x, 1.0),
+        (lambda x: -30 * np.sqrt(x), 0.0),
+        (lambda x: 999 * np.log(x + 1e-300) + np.log(1 - x + 1e-300), 0.999),
+        (lambda x: 5 * np.log(x - 0.2) - 50 * x if x > 0.2 else -np.inf, 0.3),
+    ],
+)
+def test_the_search_on_an_interval(function, peak, start):
+    best = climb_interval(lambda x: function(x[0]), start)
+    assert best.converged
+    assert best.value == function(best.x[0]) > function(peak) - 2e-5
+
+
+@pytest.mark.parametrize("level", [0.0, -np.inf])
+def test_the_search_on_an_interval_ends_without_a_peak(level):
+    best = climb_interval(lambda x: level, 0.5)
+    assert (best.value, best.converged) == (level, level == 0)

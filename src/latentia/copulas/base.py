@@ -197,7 +197,7 @@ class CopulaVirt(Verbs):
         return np.array([axis.to_free(getattr(self, key)) for key, axis in self.axes.items()])
 
     @classmethod
-    def with_free(cls, x: Array) -> Self:
+    def with_free(cls, x: Array | list[float]) -> Self:
         copula = cls.__new__(cls)
         for (key, axis), value in zip(cls.axes.items(), x, strict=True):
             setattr(copula, key, axis.from_free(value))

@@ -1,4 +1,4 @@
-"""Newton's method, guarded against the ways in which a copula's likelihood misleads it."""
+"""Searches for a maximum, guarded against the ways in which a copula's likelihood misleads."""
 
 import math
 from collections.abc import Callable
@@ -62,3 +62,61 @@ def climb(
         if (value := log_lik(run.x)) > best.value - 1e-6 * run.converged:
             best = run._replace(value=value, n_iter=best.n_iter + run.n_iter)
     return best._replace(n_eval=n_eval)
+
+
+def _toward_peak(offsets: list[float], values: list[float]) -> tuple[float, float]:
+    """The step from the first point, at 0, to the top of the polynomial through up to four; and
+    its bend there. The step is infinite if there is no top."""
+    terms = list(values)
+    for order in range(1, len(terms)):
+        for k in range(len(terms) - 1, order - 1, -1):
+            terms[k] = (terms[k] - terms[k - 1]) / (offsets[k] - offsets[k - order])
+    (_, first, second, third), (_, a, b) = [*terms, 0, 0, 0][:4], [*offsets, 0, 0][:3]
+    slope, half_bend = first - a * (second - b * third), (a + b) * third - second
+    root = math.sqrt(max(half_bend**2 - 3 * slope * third, 0))
+    if min(root, half_bend + root) <= 0:
+        return math.copysign(math.inf, slope), 0.0
+    return slope / (half_bend + root), 2 * root
+
+
+def climb_interval(function: Callable[[Array], float], start: float) -> Maximum:
+    """A maximum on [0, 1] to about 1e-5, from half the values that Newton's differences take.
+
+    It interpolates all that it has seen, in s with x = sin²(πs/2): a peak close to an end is then
+    wide, and one on an end is round.
+    """
+
+    def place(s: float) -> Array:
+        return np.array([math.sin(math.pi / 2 * s) ** 2])
+
+    seen: dict[float, float] = {}
+    s, converged = 2 / math.pi * math.asin(math.sqrt(start)), False
+    for _ in range(60):
+        seen[s] = function(place(s))
+        best = max(seen, key=seen.__getitem__)
+        near = sorted((t for t in seen if seen[t] > -math.inf), key=lambda t: abs(t - best))[:4]
+        offsets = [t - best for t in near]
+        low = max((t for t in seen if t < best), default=0.0)
+        high = min((t for t in seen if t > best), default=1.0)
+        if not near:
+            s = (s + 0.618) % 1
+        elif len(seen) == 1:
+            s += 0.1 if s < 0.9 else -0.1
+        elif best in (0, 1):
+            converged = high - low < 0.005
+            s = abs(best - max((high - low) / 6, 0.004))
+        else:
+            step, bend = _toward_peak(offsets, [seen[t] for t in near])
+            # The peak may be off by the step, and by what the polynomial leaves out.
+            doubt = abs(step) + 10 * abs(math.prod(offsets[1:]))
+            converged = high - low < 1e-6 or (len(near) > 3 and 0 < bend * doubt**2 < 1e-5)
+            end = high if step > 0 else low
+            room, length = abs(end - best), min(max(abs(step), 1e-4), 0.25)
+            if end not in seen and length > room - 0.02:
+                s = end
+            else:
+                s = best + math.copysign(length if length < 0.7 * room else room / 2, step)
+            converged |= s in seen
+        if converged:
+            break
+    return Maximum(place(best), seen[best], converged, len(seen) - 1, len(seen))

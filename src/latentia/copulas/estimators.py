@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +13,7 @@ from latentia._numerics import Array
 from latentia._numerics.optimize import Maximum
 from latentia._validation import one_of
 from latentia.copulas.catalogue import Family
-from latentia.copulas.climbing import climb
+from latentia.copulas.climbing import climb, climb_interval
 from latentia.copulas.observations import Observations
 
 if TYPE_CHECKING:
@@ -46,32 +47,49 @@ def _last_admitted(family: Family, tau: float, key: str, inside: float, end: flo
 class _AtTau:
     """A family's members at one τ, each found by the secant method from the one before.
 
-    That takes two or three values of τ where the constructor, which starts afresh, takes a dozen.
+    That takes one to three values of τ where the constructor, which starts afresh, takes a dozen.
     """
 
     def __init__(self, start: CopulaVirt, tau: float) -> None:
         self.family, self.tau = type(start), tau
-        self.x, self.slope = start.free[0], 0.3
+        self.low, self.high = start.box()[:, 0].tolist()
+        self.x, *self.rest = start.free.tolist()
+        # The slopes of τ in the first free coordinate, and of that coordinate in the others.
+        self.slope, self.tangent = 0.3, [0.0] * len(self.rest)
+        self.found: dict[tuple[float, ...], CopulaVirt] = {}
 
-    def __call__(self, extras: dict[str, float]) -> CopulaVirt:
-        family, (low, high) = self.family, self.family.box()[:, 0]
-        rest = [axis.to_free(extras[key]) for key, axis in list(family.axes.items())[1:]]
-        x, slope, step, missed = self.x, self.slope, 0.0, 0.0
+    def _solved(self, x: float, rest: list[float], stride: float) -> CopulaVirt | None:
+        """From a guess x; `stride` bounds the relative error of the slope that is known."""
+        slope, step, missed = self.slope, 0.0, 0.0
         for _ in range(10):
-            miss = family.with_free(np.array([x, *rest])).tau_k - self.tau
+            miss = self.family.with_free([x, *rest]).tau_k - self.tau
             if abs(step) > 1e-11:
                 slope = (miss - missed) / step
-            if not (slope and low < x - miss / slope < high):
+            if not (slope and self.low < x - miss / slope < self.high):
                 break
-            error, step, missed = abs(miss / slope * (step or 1)), -miss / slope, miss
+            error, step, missed = abs(miss / slope * (step or stride)), -miss / slope, miss
             x += step
-            if error < 1e-11:
-                self.x, self.slope = x, slope
-                copula = family.with_free(np.array([x, *rest]))
+            if error < 1e-10:
+                self.slope, copula = slope, self.family.with_free([x, *rest])
                 copula.tau_k = self.tau
                 return copula
-        copula = family(self.tau, **extras)
-        self.x = copula.free[0]
+        return None
+
+    def __call__(self, extras: dict[str, float]) -> CopulaVirt:
+        (first, axis), *others = self.family.axes.items()
+        rest = [other.to_free(extras[key]) for key, other in others]
+        if copula := self.found.get(key := tuple(rest)):
+            return copula
+        moves = [new - old for new, old in zip(rest, self.rest, strict=True)]
+        length = math.hypot(*moves)
+        guess = self.x + sum(map(operator.mul, self.tangent, moves))
+        guess = guess if self.low < guess < self.high else self.x
+        copula = self._solved(guess, rest, 0.01 if 0 < length < 1e-3 else 1)
+        self.found[key] = copula = copula or self.family(self.tau, **extras)
+        self.x, self.rest = axis.to_free(getattr(copula, first)), rest
+        if length > 1e-8:  # Broyden's update
+            pull = (self.x - guess) / length**2
+            self.tangent = [t + pull * move for t, move in zip(self.tangent, moves, strict=True)]
         return copula
 
 
@@ -107,8 +125,11 @@ def by_tau(family: Family, sample: Observations) -> Estimate:
     def log_lik(x: Array) -> float:
         return -math.inf if (copula := member(x)) is None else sample.log_lik(copula)
 
-    box = np.outer([0.0, 1.0], np.ones(len(axes)))
-    best = climb(log_lik, (start - first) / (last - first + 1e-300), box, 1e-2)
+    shares = (start - first) / (last - first + 1e-300)
+    if len(axes) == 1:
+        best = climb_interval(log_lik, shares[0])
+    else:
+        best = climb(log_lik, shares, np.outer([0.0, 1.0], np.ones(len(axes))), 1e-2)
     return Estimate(member(best.x) or family(**guess), best)
 
 

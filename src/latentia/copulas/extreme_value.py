@@ -1,19 +1,29 @@
 """Extreme-value copulas, C = exp(−ℓ(w, z)) with w = −ln u and z = −ln v."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from latentia._numerics import Array
 from latentia._numerics.special import log_add_exp
 from latentia._numerics.unit import FLOOR, Unit, from_log, from_logit
 from latentia.copulas.base import CopulaVirt
+
+
+@cache
+def _spreading(count: int, folded: bool) -> tuple[Array, Array]:
+    """Nodes sinh s and their weights; `folded`, only those that an even function needs."""
+    s = np.arange(0 if folded else -count, count + 1) / 12
+    return np.sinh(s), np.cosh(s) / 12 * (1 + folded * (s > 0))
 
 
 class ExtremeValue(CopulaVirt):
     """A family writes `_pickands`, or else `_log_partials`, which keeps more of the tails."""
 
     tau_range = (0.0, 1.0)
+    _even = False  # whether A(t) = A(1 − t) is certain, which halves the work of τ
 
     def _pickands(self, t: Unit) -> tuple[Any, Any, Any]:
         """A(t) = ℓ(t, 1 − t) and its first two derivatives; t is the share of u."""
@@ -37,12 +47,11 @@ class ExtremeValue(CopulaVirt):
     def _tau(self) -> float:
         """∫ t(1 − t) A″/A dt, by the trapezoid rule on nodes that spread out from the ridge."""
         centre, width = self._ridge()
-        count = int(12 * math.asinh(80 / width))
-        s = np.arange(-count, count + 1) / 12
-        x = centre + width * np.sinh(s)
+        nodes, weights = _spreading(int(12 * math.asinh(80 / width)), self._even)
+        x = centre + width * nodes
         with np.errstate(all="ignore"):
             along_w, along_z, bend = self._log_partials(x)
-        return width / 12 * float(np.cosh(s) @ np.exp(bend - log_add_exp(along_w, along_z - x)))
+        return width * float(weights @ np.exp(bend - log_add_exp(along_w, along_z - x)))
 
     def _cdf(self, u: Unit, v: Unit) -> Any:
         along_w, along_z, _ = self._log_partials(u.loglog_p - v.loglog_p)
@@ -74,12 +83,13 @@ def plain(value: Any) -> Any:
 
 
 class TailOdds(ExtremeValue):
-    """Families fitted in `odds` = λ_U/(1 − λ_U).
+    """Symmetric families fitted in `odds` = λ_U/(1 − λ_U).
 
     Their own parameter flattens the likelihood near independence, where a fit would stall.
     """
 
     odds: float
+    _even = True
 
     def _bracket(self, tau: float) -> tuple[float, float]:
         # With room to spare around λ_U/(2 − λ_U) ≤ τ ≤ λ_U.

@@ -37,7 +37,7 @@ class Rotated(CopulaVirt):
         return getattr(self.base, name)
 
     @classmethod
-    def with_free(cls, x: Array) -> Self:
+    def with_free(cls, x: Array | list[float]) -> Self:
         return cls._around(cls.family.with_free(x))
 
     @classmethod
