@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -109,9 +110,72 @@ def test_16_bit_colour_keeps_its_depth(rng, write):
     assert_array_equal(images.load_color(write(values)), values / 65535)
 
 
-def test_16_bit_colour_in_planes_is_refused_rather_than_cut():
+def test_16_bit_inks_are_refused_rather_than_cut():
     with pytest.raises(InputError, match="16-bit colour"):
-        images.load_color(tiff(np.zeros((2, 2, 3), np.uint16), t284=2))
+        images.load_color(tiff(np.zeros((2, 2, 4), np.uint16), t262=5))
+
+
+def scientific(values, **options):
+    tifffile.imwrite("a.tif", values, **options)
+    return "a.tif"
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4", "i8", "u4", "f2", "f4", "f8"])
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("compression", [None, "zlib", "lzw"])
+def test_tiffs_of_any_numbers(rng, dtype, byteorder, compression):
+    values = rng.integers(0, 2000, (5, 7)).astype(dtype)
+    name = scientific(values, byteorder=byteorder, compression=compression)
+    assert_array_equal(images.load_image(name), values)
+
+
+@pytest.mark.parametrize("photometric", ["rgb", "minisblack"])
+@pytest.mark.parametrize(("dtype", "white"), [("u2", 65535), ("f4", 1)])
+def test_three_bands_in_planes(rng, photometric, dtype, white):
+    planes = rng.integers(0, 65536, (3, 5, 7)).astype(dtype)
+    name = scientific(planes, photometric=photometric, planarconfig="separate")
+    assert_array_equal(images.load_image(name), np.moveaxis(planes, 0, -1) / white)
+
+
+def test_many_bands_are_refused():
+    name = scientific(np.zeros((4, 5, 6), "u2"), photometric="minisblack", planarconfig="contig")
+    with pytest.raises(InputError, match="6 bands"):
+        images.load_image(name)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "mark"),
+    [("i2", "-9999", -9999), ("f4", "-999.9", -999.9), ("f4", "-3.402823e+38", -3.4028235e38)],
+)
+def test_the_no_data_value_is_missing(dtype, text, mark):
+    name = scientific(np.array([[1, mark], [-999, 0]], dtype), extratags=[(42113, "s", 0, text)])
+    assert_array_equal(images.load_image(name), [[1, np.nan], [-999, 0]])
+
+
+def test_a_thumbnail_is_no_frame(caplog):
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(np.zeros((2, 2), "u1"), subfiletype=1)
+        file.write(np.full((8, 8), 255, "u1"))
+    assert_array_equal(images.load_image("a.tif"), np.ones((8, 8)))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_turns_as_a_png_does(rng, orientation):
+    values, exif = rng.integers(0, 256, (3, 5), dtype=np.uint8), Image.Exif()
+    exif[274] = orientation
+    turned = images.load_image(tiff(values[..., None], t274=orientation))
+    assert_array_equal(turned, images.load_image(saved(values, exif=exif)))
+
+
+def test_premultiplied_colour_is_restored():
+    name = tiff(np.array([[[51, 17, 0, 51], [0, 0, 0, 0]]], np.uint8), t338=1)
+    assert_allclose(images.load_color(name), [[[1, 1 / 3, 0], [np.nan] * 3]])
+
+
+def test_a_tiff_over_the_limit_is_not_decoded():
+    with pytest.raises(InputError, match="limit of"):
+        images.load_image(tiff(np.zeros((1, 1, 1), np.uint8), t256=60_000, t257=60_000))
 
 
 @pytest.mark.parametrize("d", [2, 4])

@@ -1,9 +1,7 @@
 """The samples that an image file stores, upright and at their full depth."""
 
 import logging
-import re
 import struct
-import sys
 import warnings
 from dataclasses import dataclass
 from typing import IO, Any
@@ -14,12 +12,12 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from latentia._files import PathLike
 from latentia._numerics import Mask
 from latentia.exceptions import InputError
+from latentia.images.tiff import SIGNATURES, measurements
 
 MAX_PIXELS = 50_000_000
 
 logger = logging.getLogger("latentia")
-_TAG = ExifTags.Base
-# What Pillow's readers raise on a damaged file.
+# What the readers raise on a damaged file.
 _DAMAGE = (
     OSError, SyntaxError, ValueError, EOFError, LookupError, TypeError, OverflowError,
     RuntimeError, struct.error,
@@ -66,7 +64,7 @@ def _unpacked(file: IO[bytes], layout: str) -> Any:
     return np.asarray(_upright(image))
 
 
-def _deep_colour(file: IO[bytes], image: Any, tags: Any) -> tuple[Any, int] | None:
+def _deep_colour(file: IO[bytes], image: Any) -> tuple[Any, int] | None:
     """16-bit channels and their white. Pillow keeps one byte of each, so it is asked for both."""
     if image.format not in ("PNG", "TIFF", "PPM") or len(image.getbands()) == 1:
         return None
@@ -74,38 +72,35 @@ def _deep_colour(file: IO[bytes], image: Any, tags: Any) -> tuple[Any, int] | No
     layout = _layout(tile)
     if tile.codec_name.startswith("ppm") and (white := tile.args[1]) > 255:
         layout = "RGB;16B" if tile.codec_name == "ppm" else "text;16"
-    if ";16" not in layout and np.max(tags.get(_TAG.BitsPerSample, 8)) <= 8:
+    bits = np.max(getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, 8))
+    if ";16" not in layout and bits <= 8:
         return None
     if layout == "LA;16B":
         return _unpacked(file, "RGBA").view(">u2"), white
-    if not re.fullmatch(r"RGB[AX]?;16[BLN]", layout) or tags.get(_TAG.PlanarConfiguration) == 2:
+    if layout not in ("RGB;16B", "RGBA;16B"):
         raise InputError("its 16-bit colour is stored in a way that cannot be read in full")
-    first, second = (_unpacked(file, layout[:-1] + end).astype(np.uint16) for end in "BL")
-    big_endian = layout[-1] == "B" or (layout[-1] == "N" and sys.byteorder == "big")
-    return (first << 8 | second if big_endian else second << 8 | first), white
+    high, low = (_unpacked(file, layout[:-1] + end).astype(np.uint16) for end in "BL")
+    return high << 8 | low, white
 
 
-def _numbers(image: Any, tags: Any) -> tuple[Any, int]:
-    """The one channel of a grey image and its white, which is 1 where the type does not say."""
-    values, bits = np.asarray(image), int(np.max(tags.get(_TAG.BitsPerSample, 16)))
-    signed = np.max(tags.get(_TAG.SampleFormat, 1)) == 2
-    if image.mode == "L":
-        return (values.view(np.int8), 1) if signed else (values, 255)
+def _white(image: Any) -> int:
+    """Of a grey image; 1 where the type does not say."""
     if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM"):
-        inverted = tags.get(_TAG.PhotometricInterpretation) == 0
-        return (2**bits - 1 - values if inverted else values), 2**bits - 1
-    return (values.view(np.uint32) if image.mode == "I" and tags and not signed else values), 1
+        return 65535
+    return 255 if image.mode == "L" else 1
 
 
 def _samples(file: IO[bytes]) -> Samples:
+    if file.read(4) in SIGNATURES and (found := measurements(file, MAX_PIXELS)):
+        return Samples(*found)
     image, indices = _open(file), None
-    tags, key = dict(getattr(image, "tag_v2", {})), image.info.get("transparency")
+    key = image.info.get("transparency")
     if getattr(image, "is_animated", False):
         warnings.warn("only the first of its frames is read", stacklevel=1)
-    if deep := _deep_colour(file, image, tags):
+    if deep := _deep_colour(file, image):
         values, white = deep
     elif _upright(image).mode in ("L", "I", "F") or image.mode.startswith("I;16"):
-        values, white = _numbers(image, tags)
+        values, white = np.asarray(image), _white(image)
     else:
         indices = np.atleast_3d(image)[..., 0] if image.mode in ("1", "P", "PA") else None
         values, white, key = np.asarray(image.convert("RGBA")), 255, None
