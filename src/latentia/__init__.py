@@ -1,7 +1,7 @@
 """Find hidden structure in measured sequences.
 
-`fit` is the front door for series, and `segment` for images. `pmc` holds the chains beneath them,
-and `copulas` their dependence laws.
+`fit` is the front door for series, `segment` for images and `fit_subjects` for tables of trials.
+`pmc` holds the chains beneath the first two, and `copulas` their dependence laws.
 """
 
 import importlib
@@ -12,16 +12,19 @@ __all__ = [
     "FitResult", "Segmentation", "copulas", "find_outliers", "fit", "images", "io", "load",
     "missing", "plots", "pmc", "read_table", "segment",
 ]  # fmt: skip
+__all__ += ["cognitive", "diagnostics", "fit_subjects", "hier"]
 
 # The numerical libraries take a second to import, so everything is loaded on first use.
 _HOMES = {"FitResult": "regimes", "fit": "regimes", "load": "regimes", "read_table": "io"}
 _HOMES |= {"Segmentation": "segmentation", "segment": "segmentation", "find_outliers": "regimes"}
+_HOMES |= {"fit_subjects": "subjects"}
 
 if TYPE_CHECKING:
-    from latentia import copulas, images, io, missing, plots, pmc
+    from latentia import cognitive, copulas, diagnostics, hier, images, io, missing, plots, pmc
     from latentia.io import read_table
     from latentia.regimes import FitResult, find_outliers, fit, load
     from latentia.segmentation import Segmentation, segment
+    from latentia.subjects import fit_subjects
 
 
 def __getattr__(name: str) -> Any:
