@@ -126,7 +126,7 @@ def contrast(
         result, lead, floor = replace(result, estimate=count / total), count / total - 0.5, 0.0
         z, centred = (weights**power * (wins - share) / total for share in (0.5, count / total))
     if by_fit is not None:
-        z, centred = z + by_fit, centred + by_fit
+        z = centred = centred + by_fit
     lags = chosen_lags(centred, rules.bandwidth)
     variance = float(long_run(z, lags))
     if by_fit is not None and rules.test == "vuong":  # the noise that remains where fits coincide

@@ -10,6 +10,7 @@ from latentia._diagnostics.inputs import probabilities
 from latentia._numerics import Array
 from latentia._numerics.hac import is_serial, newey_west_lags
 from latentia._validation import generator, one_of, whole_number
+from latentia.copulas import FitResult
 
 MULTIPLIER_KERNELS: tuple[str, ...] = ("bartlett", "parzen")
 MULTIPLIER_LAWS: tuple[str, ...] = ("normal", "rademacher")
@@ -89,3 +90,11 @@ def auto_block_length(
         return 1
     lags = int(np.median([newey_west_lags(z) for z in series]))
     return min(lags + 1 if kernel == "bartlett" else (lags + 3) // 2, most)
+
+
+def lags_for(fit: FitResult, bandwidth: int | str) -> int | str:
+    """A test's bandwidth. Newey and West's suits an estimate, but is too short to hold a level."""
+    if not (isinstance(bandwidth, str) and bandwidth == "auto"):
+        return bandwidth
+    length = auto_block_length(*fit.uv.T)
+    return min(2 * length, fit.n_obs // 4) if length > 1 else "auto"

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
+from latentia._diagnostics.multipliers import lags_for
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import monte_carlo_p
-from latentia._numerics.hac import chosen_lags, long_run
+from latentia._numerics.hac import chosen_lags, long_run, sampling_law
 from latentia._validation import generator
 from latentia.copulas import FitResult
 from latentia.copulas.hypotheses import NESTINGS, _unturned
@@ -22,9 +23,9 @@ _DRAWS = 20_000
 class Omega2Test:
     """A test that the variance ω² of the difference between two log-densities is zero.
 
-    `omega2` estimates it, and `statistic` is that over its standard error `sd`/√`n_eff`. Near zero
-    such a ratio is not normal, so the p-value compares `n_eff · omega2` with a sum of χ² variables.
-    It is an upper bound if the test is `conservative`.
+    `omega2` estimates it, `sd` is its root, and `statistic` is `omega2` over its standard error.
+    Near zero that ratio is not normal, so the p-value compares `n_eff · omega2` with a sum of χ²
+    variables. It is an upper bound if the test is `conservative`.
     """
 
     statistic: float
@@ -55,9 +56,11 @@ def _from_fits(
     z, spread = (sample.series(np.hstack(each)) for each in (influences, gradients))
     if not np.isfinite(z).all():
         return math.nan
-    errors = long_run(z, chosen_lags(z, bandwidth)) / sample.size**2
+    lags, rng = chosen_lags(z, lags_for(fits[0], bandwidth)), generator(seed)
+    errors = long_run(z, lags) / sample.size**2
     weights = np.abs(np.linalg.eigvals(errors @ spread.T @ spread / sample.size))
-    draws = generator(seed).standard_normal((_DRAWS, len(weights))) ** 2 @ weights
+    shrinkage, degrees = sampling_law(len(z), lags)
+    draws = rng.standard_t(degrees, (_DRAWS, len(weights))) ** 2 @ weights / shrinkage
     # Half of the estimates of a parameter on its boundary stay there.
     return monte_carlo_p(omega2, draws) / (1 + _nested(*fits))
 
@@ -78,11 +81,11 @@ def overlap_test(
     omega2 = float(weights @ squares / size)
     z = np.sqrt(weights) * (squares - omega2)
     lags = chosen_lags(z, bandwidth) if math.isfinite(omega2) else 0
-    sd = math.sqrt(long_run(z, lags) / size)
+    sd, error = math.sqrt(omega2), math.sqrt(long_run(z, lags)) / size
     p_value = _from_fits(omega2, fits, ranks, bandwidth, seed) if fits and sd > 0 else math.nan
     if conservative := math.isnan(p_value):
         p_value = float(chdtrc(max(n_params, 1e-9), size * omega2)) if omega2 else 1.0
-    statistic = math.sqrt(size) * omega2 / sd if sd else 0.0
+    statistic = omega2 / error if error else 0.0
     return Omega2Test(
         statistic, p_value, alpha, p_value <= alpha, omega2, sd, size, lags, conservative
     )

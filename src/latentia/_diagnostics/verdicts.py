@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -76,13 +77,18 @@ class ConfidenceSet(copulas.ConfidenceSet):
 
 
 def checked_adjustment(adjust: str | None) -> str | None:
-    return adjust and one_of("adjust, unless it is None,", adjust, ("mcs", "holm", "bonferroni"))
+    known = "mcs", "holm", "bonferroni"
+    return None if adjust is None else one_of("adjust, unless it is None,", adjust, known)
 
 
 def _adjusted(p_values: Array, adjust: str | None) -> Array:
     order, m = np.argsort(p_values), len(p_values)
     factors = {"holm": m - np.arange(m), "bonferroni": m, None: 1}[adjust]
     return np.maximum.accumulate(np.minimum(p_values[order] * factors, 1))[np.argsort(order)]
+
+
+def _lead(result: ComparisonResult) -> float:
+    return 0.0 if result.method == "omega2_pretest" else result.statistic
 
 
 @dataclass
@@ -96,14 +102,14 @@ class Tournament:
     alpha: float
     correction: str
 
+    def _table(self, entry: Callable[[ComparisonResult], float], diagonal: float) -> Array:
+        cells = {pair: entry(result) for pair, result in self.results.items()}
+        return np.array([[cells.get((a, b), diagonal) for b in self.scores] for a in self.scores])
+
     def matrix(self) -> ComparisonMatrix:
-        names = list(self.scores)
-        statistic, p_value = np.zeros((len(names), len(names))), np.ones((len(names), len(names)))
-        for pair, result in self.results.items():
-            cell = names.index(pair[0]), names.index(pair[1])
-            statistic[cell], p_value[cell] = result.statistic, result.p_value
+        tables = self._table(attrgetter("statistic"), 0.0), self._table(attrgetter("p_value"), 1.0)
         settings = self.test, self.alpha, self.correction
-        return ComparisonMatrix(names, statistic, p_value, dict(self.results), *settings)
+        return ComparisonMatrix(list(self.scores), *tables, dict(self.results), *settings)
 
     def confidence_set(
         self, best: str | None, scores: Mapping[str, float] | None, adjust: str | None
@@ -115,11 +121,7 @@ class Tournament:
         best = order[0] if best is None else one_of("best", best, merit)
         tests = {name: self.results[best, name] for name in order if name != best}
         if checked_adjustment(adjust) == "mcs":
-            statistic = np.nan_to_num(self.matrix().statistic, posinf=1e300, neginf=-1e300)
-            for (a, b), result in self.results.items():
-                statistic[list(merit).index(a), list(merit).index(b)] *= (
-                    result.method != "omega2_pretest"
-                )
+            statistic = np.nan_to_num(self._table(_lead, 0.0))
             levels = dict(zip(merit, elimination_p_values(statistic, self.noise), strict=True))
             worse = set(tests)
         else:

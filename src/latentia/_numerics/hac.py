@@ -15,6 +15,11 @@ def long_run(z: Array, lags: int) -> Array:
     return z.T @ z / (lags + 1)
 
 
+def sampling_law(n: int, lags: int) -> tuple[float, float]:
+    """`long_run` of n centred rows is about the truth times a · χ²_ν/ν. This returns a and ν."""
+    return 1 - min(lags + 1, n / 2) / n, 1.5 * n / (lags + 1.5)
+
+
 def newey_west_lags(z: Array) -> int:
     """Newey and West's (1994) bandwidth for a centred (T,) series."""
     if (n := len(z)) < 3:

@@ -11,7 +11,7 @@ from latentia._numerics import Array
 from latentia._numerics.bootstrap import monte_carlo_p, replicates
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, whole_number
-from latentia.exceptions import InputError, PMCError
+from latentia.exceptions import InputError, LatentiaError
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain
@@ -115,7 +115,7 @@ def parametric_bootstrap(
         try:
             y = _drawn(null, data, simulate_fn, rng)
             values = _values(statistic(refit(null, y) if refit else null, y, rng))
-        except PMCError:  # counted, as a replicate that is not valid
+        except LatentiaError:  # such as a state with too few rows; n_valid tells of it
             values = {}
         return np.array([values.get(key, math.nan) for key in observed])
 

@@ -1,7 +1,8 @@
 """Was the copula family of each pair of states a significant choice?"""
 
+import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,8 +36,9 @@ from latentia.pmc.steps import filter_chain, observations_for
 from latentia.pmc.uncertainty.information import Information
 
 Pair = tuple[int, int]
+Summary = Callable[[Array, Array], Any]
 
-# In standard errors. Clarke's share is a staircase, whose slope shows only over a long step.
+# In standard errors. A median is rough, and its slope shows only over a long step.
 _STRIDES = {"vuong": 0.25, "clarke": 1.0}
 _EMPTY = 1e-12
 
@@ -83,9 +85,6 @@ class _Steps:
     def __post_init__(self) -> None:
         self.sample = PairSample(self.u, self.v, self.weights)
 
-    def log_pdfs(self, copulas: Sequence[CopulaVirt]) -> Array:
-        return np.array([copula._log_pdf(self.u, self.v) for copula in copulas])
-
 
 def _steps(model: PMCModel, posterior: Posterior, pair: Pair, xi: Array | None) -> _Steps:
     (i, j), data = pair, posterior.data
@@ -94,11 +93,28 @@ def _steps(model: PMCModel, posterior: Posterior, pair: Pair, xi: Array | None) 
     return _Steps(u[:-1], v[1:], weights * data.intact[1:])
 
 
+def _quantiles(gaps: Array, shares: Array, levels: Any) -> Any:
+    order = np.argsort(gaps)
+    return np.interp(levels, np.cumsum(shares[order]) - shares[order] / 2, gaps[order])
+
+
+def _median(gaps: Array, shares: Array) -> float:
+    return _quantiles(gaps, shares, 0.5)
+
+
+def _density(gaps: Array, shares: Array) -> float:
+    """Of the gaps, on average between their median and zero."""
+    lead = shares @ (gaps > 0) - 0.5
+    lead = math.copysign(max(abs(lead), math.sqrt(shares @ shares)), lead)
+    return abs(lead) / max(np.ptp(_quantiles(gaps, shares, [0.5, 0.5 - lead])), 1e-100)
+
+
 class _Sensitivity:
     """How the estimates of all pairwise tests move with the fitted parameters.
 
     Each independent direction of their errors has `slopes` (M, M), and a series that holds each
-    step's part in that error.
+    step's part in that error. Clarke's share levels off away from ½, so its slopes are those of
+    the median gap, which does not, times the gaps' density.
     """
 
     def __init__(self, steps: _Steps, fits: list[CopulaVirt], rules: Rules) -> None:
@@ -107,16 +123,26 @@ class _Sensitivity:
         self.charges = charges[:, None] / rules.size(steps.weights)
         self.slopes: list[Array] = []
         self.series: list[Array] = []
+        self.scales = np.ones((len(fits), len(fits)))
         if self.test == "clarke":  # at its maximum, a likelihood does not move with its parameters
+            self.scales = self._of_gaps(_density, steps, fits)
             for place in range(len(fits)):
                 self._add_own(steps, place)
 
+    def _of_gaps(self, summary: Summary, steps: _Steps, copulas: Sequence[CopulaVirt]) -> Array:
+        """(M, M), above the diagonal: a summary of each pair's corrected differences."""
+        sample, table = steps.sample, np.zeros((len(copulas), len(copulas)))
+        values = (
+            np.array([copula._log_pdf(sample.u, sample.v) for copula in copulas]) - self.charges
+        )
+        for a, b in itertools.combinations(range(len(copulas)), 2):
+            table[a, b] = summary(values[a] - values[b], sample.weights / sample.size)
+        return table
+
     def _estimates(self, steps: _Steps, copulas: Sequence[CopulaVirt]) -> Array:
-        shares = steps.weights / steps.sample.size
-        values = np.where(shares > 0, steps.log_pdfs(copulas) - self.charges, 0)
-        if self.test == "vuong":
-            return np.subtract.outer(values @ shares, values @ shares)
-        return np.array([(row > values) @ shares for row in values])
+        return self.scales * self._of_gaps(
+            np.dot if self.test == "vuong" else _median, steps, copulas
+        )
 
     def _add(self, up: Array, down: Array, series: Array) -> None:
         self.slopes.append(np.nan_to_num((up - down) / (2 * self.stride), posinf=0, neginf=0))
@@ -243,7 +269,7 @@ def ice_pair_comparisons(
 
     def compared(pair: Pair) -> PairComparison:
         own, (fits, scores) = steps[pair], scored[pair]
-        log_pdfs = dict(zip(fits, own.log_pdfs(list(fits.values())), strict=True))
+        log_pdfs = {name: fit._log_pdf(own.u, own.v) for name, fit in fits.items()}
         entrants = [Entrant(name, log_pdfs[name], fit.n_params) for name, fit in fits.items()]
         outcomes = tournament(entrants, own.weights, rules, effects.get(pair))
         best, *others = sorted(scores, key=lambda name: -scores[name])
