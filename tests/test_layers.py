@@ -16,7 +16,7 @@ ROWS = [
     {"pmc"},
     {"population", "diagnostics"},
     {"io"},
-    {"plots", "regimes"},
+    {"plots", "regimes", "subjects"},
     {"segmentation"},
     {"__init__"},
     {"cli", "gui"},
@@ -42,7 +42,7 @@ def violations(path, text):
     for name, function in imports(ast.parse(text), ".".join(path.parts[:-1])):
         top, target, *_ = *name.split("."), ""
         target = target if target in ROW else "__init__"
-        hands_over = target == "plots" and function in ("plot", "report")
+        hands_over = target == "plots" and function.split("_")[0] in ("plot", "report")
         shared = target == "exceptions"  # it imports nothing, and the rest of its row raises them
         allowed = target == own or ROW[target] < ROW[own] or hands_over or shared
         if top == "latentia" and not allowed:

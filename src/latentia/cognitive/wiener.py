@@ -1,0 +1,78 @@
+"""The first passage of a Wiener process with unit noise, between boundaries at 0 and a."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from latentia._numerics import Array
+from latentia._numerics.compiled import formula, kernel
+from latentia.cognitive.ranges import POSITIVE, UNIT
+
+
+@formula
+def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[float, float]:
+    """The density of reaching 0 at t > 0, as (e, f) with density f·exp(e), so that tails survive.
+
+    The start is z·a, and the drift is normal around v with standard deviation sv. The two series
+    are those of Navarro and Fuss (2009), each with the terms that matter on its side of the switch.
+    """
+    spread, scaled = 1 + sv * sv * t, t / (a * a)
+    exponent = ((a * z * sv) ** 2 - 2 * v * a * z - v * v * t) / (2 * spread)
+    if scaled < 0.5:
+        rate = 2 / scaled
+        low, high = math.exp((z - 1) * rate), math.exp(-(1 + z) * rate)
+        far = low * high
+        series = z + low * (z - 2 + low * far * (z - 4 + low * far * far * (z - 6)))
+        series += high * (z + 2 + high * far * (z + 4))
+        return exponent - z * z * rate / 4, series / (t * math.sqrt(2 * math.pi * scaled * spread))
+    decay = math.pi**2 * scaled / 2
+    q, c = math.exp(-decay), 2 * math.cos(math.pi * z)
+    series = 1 + q**3 * (2 * c + q**5 * (3 * (c * c - 1) + 4 * q**7 * c * (c * c - 2)))
+    return exponent - decay, math.pi * math.sin(math.pi * z) * series / (a * a * math.sqrt(spread))
+
+
+@kernel
+def _log_densities(t: Array, v: Array, a: Array, z: Array, sv: Array) -> Array:
+    out = np.where(np.isnan(t), np.nan, -np.inf)
+    for n in range(len(t)):
+        if t[n] > 0:
+            exponent, factor = lower_passage(t[n], v[n], a[n], z[n], sv[n])
+            out[n] = exponent + math.log(max(factor, 0.0))
+    return out
+
+
+def wfpt_sv_logpdf(rt: Any, v: Any, a: Any, z: Any, sv: Any = 0.0) -> Any:
+    """The log density of reaching the lower boundary after the decision time `rt`."""
+    for name, bounds, value in (("a", POSITIVE, a), ("z", UNIT, z), ("sv", POSITIVE, sv)):
+        bounds.check(name, value)
+    arrays = np.broadcast_arrays(rt, v, a, z, sv)
+    return _log_densities(*(x.astype(float).ravel() for x in arrays)).reshape(arrays[0].shape)[()]
+
+
+def wfpt_logpdf(rt: Any, v: Any, a: Any, z: Any) -> Any:
+    """The same for a fixed drift."""
+    return wfpt_sv_logpdf(rt, v, a, z)
+
+
+@kernel
+def walk(v: Array, a: Array, z: Array, dt: Array, n_steps: Array, rng: Any, paths: Array) -> Any:
+    """Decision times, NaN where there is none after `n_steps`, and which ended at the top.
+
+    A step also ends the walk with the chance that the path touched a boundary within it, which
+    removes the bias of plain Euler steps. `paths` (n, steps + 1) is filled unless it is empty.
+    """
+    times, top = np.full(len(v), np.nan), np.zeros(len(v), np.int64)
+    for n in range(len(v)):
+        x, root = z[n] * a[n], math.sqrt(dt[n])
+        for k in range(n_steps[n]):
+            if len(paths):
+                paths[n, k] = x
+            new = x + v[n] * dt[n] + root * rng.standard_normal()
+            upper = x + new > a[n]
+            gap = 2 * ((a[n] - x) * (a[n] - new) if upper else x * new) / dt[n]
+            if gap <= 0 or (gap < 25 and rng.standard_exponential() > gap):
+                times[n], top[n] = (k + rng.random()) * dt[n], upper
+                break
+            x = new
+    return times, top

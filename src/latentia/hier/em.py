@@ -1,0 +1,257 @@
+"""The one loop that maximises the marginal likelihood of a group of subjects."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from latentia._numerics import Array, Mask
+from latentia._numerics.parallel import numerical_work
+from latentia._validation import generator
+from latentia.exceptions import InputError
+from latentia.hier.cloud import Cloud
+from latentia.hier.config import EMConfig
+from latentia.hier.evidence import Evidence
+from latentia.hier.likelihoods import Likelihoods
+from latentia.hier.modes import Modes, challenge, climb, search, uphill_inverse, widths
+from latentia.hier.normal_law import NormalLaw
+from latentia.hier.posteriors import NormalPosteriors, expected_posteriors, laplace_evidence
+from latentia.hier.robust_law import RobustPosteriors, robust_law
+from latentia.hier.rules import FINEST, sobol
+
+_ROUGH, _EXACT = 0.02, 1e-9  # what a search for a mode may leave to gain
+_OPENING = 12  # the most iterations on modes alone
+_PATIENCE = 10  # iterations without a better marginal likelihood
+_GOOD_ENOUGH = 0.1  # error of the log marginal likelihood, for up to 100 subjects
+
+
+@dataclass
+class GroupFit:
+    """A fitted group law, and each of the S subjects under it."""
+
+    law: Any
+    family: str
+    modes: Array  # (S, D)
+    inv_h: Array  # (S, D, D), the inverse Hessians at the modes
+    log_lik: Array  # (S,) at the modes
+    log_prior: Array
+    means: Array  # (S, D) of the posteriors
+    covariances: Array
+    log_evidence: Array
+    error: float  # of the summed log evidence, from the integration
+    converged: bool
+    reason: str
+    n_iter: int
+    _posteriors: Any = field(repr=False)
+    _seed: Any = field(repr=False)
+
+    @property
+    def log_ml(self) -> float:
+        return float(self.log_evidence.sum())
+
+    @functools.cached_property
+    def law_covariance(self) -> Array:
+        """The covariance of the estimate `law.free`, from the observed information."""
+        with numerical_work():
+            self._posteriors.use_level(1, self.law)
+            return uphill_inverse(self._posteriors.information(self.law))
+
+    def draws(self, count: int = 1024) -> Array:
+        """(S, count, D) posterior draws under a normal law, allowing for that law's own error."""
+        law, rng, posteriors = self.law, generator(self._seed), self._posteriors
+        with numerical_work():
+            rule = sobol(law.factor.shape[1], 2 * count)
+            cloud = Cloud(posteriors.likelihoods, rule, law.varies, rng)
+            centre, factor = expected_posteriors(law, posteriors.evidence)
+            cloud.place(centre, factor)
+            draws = np.empty((len(centre), count, centre.shape[1]))
+            quantiles = rng.permutation(count) / count + 0.5 / count
+            for some, nodes in cloud.chunks():
+                shares = cloud.weights(law, some, nodes)[1].cumsum(axis=1)
+                for subject, points, share in zip(some, nodes, shares, strict=True):
+                    draws[subject] = points[np.searchsorted(share, quantiles)]
+            values, vectors = np.linalg.eigh(self.law_covariance)
+            moves = rng.standard_normal((16, len(values))) * np.sqrt(np.abs(values)) @ vectors.T
+            limit = 3 * law.strides(posteriors.evidence)
+            spread = np.maximum(np.linalg.norm(factor, axis=2), 1e-300)
+            for n, move in enumerate(np.clip([*moves, *-moves], -limit, limit)):
+                moved = expected_posteriors(law.with_free(law.free + move), posteriors.evidence)
+                stretch = (np.linalg.norm(moved[1], axis=2) / spread)[:, None]
+                draws[:, n::32] = moved[0][:, None] + stretch * (draws[:, n::32] - centre[:, None])
+        return draws
+
+
+class _Run:
+    """The state of one fit: opening moves on modes, then ever finer integrals."""
+
+    def __init__(
+        self,
+        likelihoods: Likelihoods,
+        law: NormalLaw,
+        config: EMConfig,
+        starts: Array | None,
+        report: Callable[[str], object],
+    ) -> None:
+        self.likelihoods, self.config, self.report = likelihoods, config, report
+        self.rng, self.everyone = generator(config.seed or 0), np.arange(len(law.means))
+        if starts is None:
+            jitter = config.optim.x_scale * self.rng.standard_normal(len(law.scale))
+            starts = law.means + jitter * law.scale * law.varies
+        self.modes = search(likelihoods, law, starts, config.optim.max_restarts, _ROUGH, self.rng)
+        unit = np.median(widths(self.modes.curvature, law.reach), axis=0)
+        self.law: Any = replace(law, unit=unit)
+        self.n_iter, self.history = 0, list[Array]()
+
+    def _count(self, log_z: Array) -> None:
+        self.n_iter += 1
+        self.report(f"iteration {self.n_iter}: log marginal likelihood {log_z.sum():.3f}")
+
+    def _climb(self, law: Any, centre: Array, tolerance: float) -> Modes:
+        return climb(self.likelihoods, law, self.everyone, centre[:, None], tolerance, self.modes)
+
+    def open(self, rounds: int) -> Evidence:
+        """Bring the law near its optimum on Laplace approximations, which are cheap."""
+        evidence, radius, last_gain = laplace_evidence(self.modes, self.law), 2.0, np.inf
+        while self.n_iter < rounds:
+            self._count(evidence.log_z)
+            law, forecast = self.law.improved(evidence, radius)
+            gain = (forecast - evidence.log_z).sum()
+            modes = self._climb(law, expected_posteriors(law, evidence)[0], _ROUGH)
+            new = laplace_evidence(modes, law)
+            if not new.log_z.sum() > evidence.log_z.sum() - 0.1 * len(forecast):
+                radius /= 4
+                continue
+            exact = np.abs(new.log_z - forecast).sum() < 1e-4 * len(forecast)
+            self.law, self.modes, evidence = law, modes, new
+            if gain < (1e-6 if exact else 0.1 * len(forecast)) or last_gain < gain < len(forecast):
+                break
+            radius, last_gain = radius * (8 if exact else 1), gain
+        return evidence
+
+    def ascend(self, posteriors: Any, log_z: Array, most: int, ease: float) -> tuple[bool, str]:
+        """Alternate E-steps and M-steps on one level of nodes."""
+        radius, best, idle = 1.0, log_z.sum(), 0
+        while self.n_iter < most:
+            self._count(log_z)
+            self.history.append(log_z)
+            law, forecast = posteriors.improve(self.law, radius)
+            settled = self.config.is_settled(self.history, forecast, ease)
+            new = posteriors.visit(law)
+            expected, gained = (forecast - log_z).sum(), (new - log_z).sum()
+            noise = 0.05 + 3 * np.linalg.norm(np.minimum(np.abs(new - forecast), 0.02))
+            if not gained > -noise:
+                radius /= 4
+                new = posteriors.visit(self.law)
+            else:
+                self.law = law
+                radius = min(2 * radius, 2) if gained > expected / 2 else radius / 2
+            posteriors.accept()
+            if settled and np.abs(new - forecast).max() < 0.5:
+                self.history.append(new)
+                return True, "the marginal likelihood is at its maximum"
+            log_z = new
+            best, idle = (new.sum(), 0) if new.sum() > best + 1e-3 else (best, idle + 1)
+            if idle >= _PATIENCE:
+                self.history.append(new)
+                return True, "further gains are within the error of integration"
+        self.history.append(log_z)
+        return False, f"the limit of {self.config.mstep_maxit} iterations was reached"
+
+    def check_modes(self, posteriors: Any) -> Mask:
+        """Find the exact modes. True for subjects with a better one that their nodes missed."""
+        law, moments = self.law, posteriors.moments
+        self.modes = self._climb(law, moments.mean, _EXACT)
+        if not self.config.optim.max_restarts:
+            return np.zeros(len(self.everyone), bool)
+        draws = self.rng.standard_normal((4 * len(law.varies), law.factor.shape[1]))
+        starts = law.means[:, None] + 1.5 * draws @ law.factor.T
+        better = challenge(self.likelihoods, law, self.modes, starts, _EXACT)
+        apart = np.abs(self.modes.x - moments.mean)[:, law.varies]
+        return better & (
+            apart > 4 * np.sqrt(moments.covariance.diagonal(0, 1, 2))[:, law.varies]
+        ).any(1)
+
+    def first_visit(self, posteriors: Any) -> Array:
+        log_z = posteriors.visit(self.law)
+        if not np.isfinite(log_z).all():
+            name = self.likelihoods.names[int(np.argmin(log_z))]
+            raise InputError(f"subject {name} cannot be fitted: the evidence is not finite")
+        posteriors.accept()
+        return log_z
+
+    def posteriors(self, evidence: Evidence, law_is_given: bool = False) -> Any:
+        """Leave the modes for nodes, and the normal law for the family asked for."""
+        if self.config.mstep == "gaussian":
+            return NormalPosteriors(self.likelihoods, evidence, self.rng)
+        placing = expected_posteriors(self.law, evidence)
+        self.law = robust_law(self.config.mstep, self.law, law_is_given)
+        return RobustPosteriors(self.likelihoods, *placing, self.rng)
+
+    def finish(self, posteriors: Any, most: int) -> GroupFit:
+        """Integrate on finer and finer rules, and move the law for up to `most` iterations."""
+        error, enough = np.inf, _GOOD_ENOUGH * np.sqrt(max(len(self.everyone) / 100, 1))
+        for level in range(1, FINEST + 1):
+            posteriors.use_level(level, self.law)
+            log_z = self.first_visit(posteriors)
+            if level > 1:
+                change = log_z - self.history[-1]
+                error = max(np.linalg.norm(change) / np.sqrt(5), abs(change.sum()) / 3)
+            last = error < enough or level == FINEST
+            converged, reason = self.ascend(posteriors, log_z, most, 1 if last else 10)
+            if last:
+                break
+        if (missed := self.check_modes(posteriors)).any():
+            posteriors.recentre(missed, self.modes, self.law)
+            converged, reason = self.ascend(posteriors, self.first_visit(posteriors), most, 1)
+            self.modes = self._climb(self.law, posteriors.moments.mean, _EXACT)
+        x, moments = self.modes.x, posteriors.moments
+        pull, stiffness = self.law.expansion(self.everyone, x)
+        inv_h = uphill_inverse(self.modes.curvature + self.law.mode_stiffness(stiffness))
+        log_prior = self.law.log_density(self.everyone, x[:, None])[:, 0]
+        return GroupFit(
+            self.law, self.config.mstep, x, inv_h, self.modes.log_lik, log_prior, moments.mean, moments.covariance,
+            moments.log_z, float(error), converged, reason, self.n_iter, posteriors,
+            self.config.seed or 0,
+        )  # fmt: skip
+
+
+def fit_group(
+    likelihoods: Likelihoods,
+    start: NormalLaw,
+    config: EMConfig | None = None,
+    *,
+    starts: Array | None = None,
+    report: Callable[[str], object] = lambda line: None,
+) -> GroupFit:
+    """Maximise the marginal likelihood over laws of the form of `start`.
+
+    `starts` (S, D) are first guesses at the subjects' modes. `report` gets a line an iteration.
+    """
+    config = config or EMConfig()
+    if config.mstep != "gaussian" and not start.is_plain:
+        raise InputError("covariates, correlations and shared parameters need mstep='gaussian'")
+    with numerical_work():
+        run = _Run(likelihoods, start, config, starts, report)
+        evidence = run.open(min(_OPENING, config.mstep_maxit))
+        return run.finish(run.posteriors(evidence), config.mstep_maxit)
+
+
+def integrate(
+    likelihoods: Likelihoods, law: NormalLaw, config: EMConfig, count: int
+) -> tuple[Array, float]:
+    """Each subject's log evidence under a given law, and the standard error of their sum.
+
+    The family is `config.mstep`. About `count` quasi-random nodes are spent on each subject.
+    """
+    with numerical_work():
+        run = _Run(likelihoods, law, config, None, lambda line: None)
+        posteriors = run.posteriors(laplace_evidence(run.modes, run.law), law_is_given=True)
+        d = len(law.varies)
+        estimates = []
+        for share in (16, 8, 2, 2):  # two passes to find the posteriors, and two to compare
+            posteriors.use_rule(sobol(d, count // share), run.law)
+            estimates.append(run.first_visit(posteriors))
+        first, second = estimates[-2:]
+        return np.logaddexp(first, second) - np.log(2), float(np.linalg.norm(first - second) / 2)

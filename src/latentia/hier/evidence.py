@@ -1,0 +1,71 @@
+"""A subject's evidence as a function of the group law, summed up in a slope and a curvature.
+
+Let a and B be the gradient and minus the Hessian of ln ∫ L(θ) N(θ; μ, Σ) dθ in μ. The gradient in Σ
+is then (aa′ − B)/2, and the posterior has mean μ + Σa and covariance Σ − ΣBΣ. If L is Gaussian, a
+and B fix the evidence under every other law. Otherwise that formula is a guess with the right
+gradient, so maximising it again and again leads to the true optimum, and does not slow down, as
+plain EM does, when a group variance is small. All this holds where Σ is singular.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from latentia._numerics import Array
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+class Forecast(NamedTuple):
+    """The log evidence (S,) under another law, with a, B and the gradient in Σ there."""
+
+    log_z: Array
+    slope: Array
+    curvature: Array
+    by_covariance: Array
+
+
+class Evidence(NamedTuple):
+    """Each subject's summary under the law with means (S, D) and covariance (D, D).
+
+    B is `curvature` − `excess`. The first part is that of a proper Gaussian likelihood; the second,
+    which could make the forecast infinite, is followed to its leading order only.
+    """
+
+    means: Array
+    covariance: Array
+    log_z: Array
+    slope: Array
+    curvature: Array
+    excess: Array
+
+    @classmethod
+    def of(
+        cls, means: Array, factor: Array, unit: Array, log_z: Array, slope: Array, curvature: Array
+    ) -> Self:
+        """From a and B, under Σ = factor factor′. `unit` (D,) scales the coordinates."""
+        covariance = factor @ factor.T
+        size = np.sqrt(covariance.diagonal() + unit**2)[:, None]
+        values, vectors = np.linalg.eigh(curvature * size * size.T)
+        proper = curvature
+        if (values < 0).any():
+            proper = vectors * np.maximum(values, 0)[:, None] @ vectors.mT / size / size.T
+        if factor.size:  # the posterior's covariance must stay positive
+            both = np.linalg.eigvalsh(factor.T @ np.stack([curvature, proper]) @ factor)[..., -1]
+            limit = np.maximum(np.where(both[0] < 1, both[0], 0), 0.95)
+            proper = proper * (limit / np.maximum(both[1], limit))[:, None, None]
+        return cls(means, covariance, log_z, slope, proper, proper - curvature)
+
+    def under(self, means: Array, covariance: Array) -> Forecast:
+        shift, growth = means - self.means, covariance - self.covariance
+        bend, extra = times(self.curvature, shift), times(self.excess, shift)
+        spread = np.eye(len(growth)) + self.curvature @ growth
+        inverse = np.linalg.inv(spread)
+        rest = self.slope - bend
+        slope, curvature = times(inverse, rest), inverse @ self.curvature - self.excess
+        log_z = self.log_z + np.vecdot(shift, self.slope + (extra - bend) / 2)
+        log_z += (np.vecdot(rest @ growth, slope) + (self.excess * growth).sum(axis=(1, 2))) / 2
+        log_z -= np.linalg.slogdet(spread)[1] / 2
+        return Forecast(log_z, slope + extra, curvature, (slope.T @ slope - curvature.sum(0)) / 2)
