@@ -89,6 +89,8 @@ def rows() -> Iterator[str]:
     for n in (500, 2000):
         for method in ("tau", "mle"):
             yield _fit_best(method, n)
-    for n in (500, 2000):
+    for n in (200, 20_000):
+        yield _fit_best("tau", n)
+    for n in (200, 500, 2000):
         for name, method in (("Clayton", "tau"), ("GH", "mle"), ("Frank", "tau"), ("Gauss", "tau")):
             yield _gof(name, method, n)

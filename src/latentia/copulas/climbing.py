@@ -39,24 +39,26 @@ def climb(
 ) -> Maximum:
     """A quick search, good to about `tolerance` squared; then careful ones if it leaves doubts.
 
-    See `newton` for `rival`. Unless it must be `measured`, the value at a peak in one parameter,
-    clear of the bounds, is the one that the last step predicts.
+    See `newton` for `rival`. Unless the value must be `measured`, the quick search is trusted at a
+    peak in one parameter clear of the bounds, and where it is left well behind the rival.
     """
-    n_eval = 0
+    quick = newton(function, start, box, tolerance=tolerance, rival=rival)
+    ends = zip(quick.x.tolist(), *box.tolist(), strict=True)
+    inside = all(low + EDGE < x < high - EDGE for x, low, high in ends)
+    # A stall on a ridge costs a few hundredths of the log-likelihood.
+    beaten = quick.value + (1 if inside else 3 + 0.1 * abs(quick.value)) < rival
+    if not measured and (beaten or (inside and quick.converged and len(start) < 2)):
+        return quick
+    n_eval = quick.n_eval
 
     def log_lik(x: Array) -> float:
         nonlocal n_eval
         n_eval += 1
         return function(x)
 
-    quick = newton(log_lik, start, box, tolerance=tolerance, rival=rival)
-    inside = np.abs(quick.x - box).min(initial=1) > EDGE
-    beaten = -math.inf < quick.value < rival - 1
-    if inside and not measured and (beaten or (quick.converged and len(start) < 2)):
-        return quick
     best = quick._replace(value=log_lik(quick.x))
     as_predicted = abs(best.value - quick.value) < (1e-4 if measured else 2e-3)
-    starts = [] if as_predicted and (quick.converged or beaten) else [quick.x]
+    starts = [] if as_predicted and (quick.converged or quick.value + 1 < rival) else [quick.x]
     for point in starts if inside else starts + _doubts(log_lik, best, start, box):
         run = newton(log_lik, point, box, tolerance=1e-6, rival=rival)
         if (value := log_lik(run.x)) > best.value - 1e-6 * run.converged:
