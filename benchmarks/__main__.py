@@ -15,6 +15,9 @@ SUITES = [
     "copula_fitting",
     "images",
     "standard_errors",
+    "diagnostics",
+    "diagnostics_agreement",
+    "diagnostics_scaling",
     "scaling",
     "gap_accuracy",
 ]
