@@ -74,6 +74,7 @@ def test_the_default_follows_the_data():
     chosen = [GAUSSIAN_FIT(*xy, B=1).bootstrap for xy in cases]
     assert chosen == ["parametric", "markov", "dependent-multiplier"]
     assert [d.radial_symmetry_test(*xy, B=1).block_length > 5 for xy in cases] == [0, 1, 1]
+    assert d.radial_symmetry_test(*independent[:, np.argsort(independent[0])]).block_length == 1
 
 
 def test_workers_change_nothing_and_short_blocks_are_independent_multipliers():

@@ -55,7 +55,11 @@ class Calibration:
         if self.n < MIN_N:
             return None
         sample = Observations.of(np.column_stack([x, y]), None, pseudo_obs=False)
-        if self.block_length == "auto":
+        changes = np.diff([x, y])
+        in_order = ((changes >= 0).all(axis=1) | (changes <= 0).all(axis=1)).any()
+        if self.block_length == "auto" and in_order:  # rows sorted by a column are not a series
+            self.block_length = 1
+        elif self.block_length == "auto":
             kernel = self.block_kernel if self.bootstrap in MULTIPLIERS else "bartlett"
             self.block_length = multipliers.auto_block_length(sample.u.p, sample.v.p, kernel=kernel)
         whole_number("block_length", self.block_length, 1, self.n // 2)
