@@ -200,7 +200,7 @@ class TestLimits:
     def test_a_gap_too_long_to_hold(self, monkeypatch):
         monkeypatch.setattr("latentia.pmc.gaps.crossing._MOST", 10_000)
         with pytest.raises(InputError, match="too many to hold"):
-            pmc.forecast(build(single(("Prod", 0.0))), [0.0], 500)
+            pmc.forecast(build(single(("Prod", 0.0))), [0.0], 1000)
 
     def test_an_impossible_value_after_a_gap_is_named(self):
         raw = tables("PMC", JOINT, [("expon", {"scale": 1.0})] * 2, [gauss(0.5)] * 4)

@@ -11,7 +11,7 @@ from latentia.exceptions import InputError
 from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain
-from tests.gaps.cases import SHORT, gauss, holed, single
+from tests.gaps.cases import SHORT, gauss, holed, single, switching
 from tests.oracles.chains import log_likelihood
 from tests.oracles.gaps import kalman
 from tests.oracles.models import STICKY, example, norm, plain, tables
@@ -66,6 +66,11 @@ class TestGradient:
 
     def test_under_strong_dependence(self):
         self.check(raw := linked((0.9, 0.97)), holed(raw, SHORT))
+
+    def test_with_wide_steps_interpolated_from_hubs(self):
+        y = holed(raw := switching(0.9995, 0.5, -0.3, 0.999), SHORT)
+        assert pmc.gap_posterior(build(raw), y).grid.hubs
+        self.check(raw, y)
 
     def test_across_blocks_and_batches(self):
         self.check(raw := linked((0.3, 0.3)), masked(raw, BURSTS, 12_000))

@@ -41,7 +41,7 @@ class GapScores:
         self.copulas = [np.zeros((copula.n_params, count)) for copula in model.copulas]
         self.within = [np.zeros(copula.n_params) for copula in model.copulas]
         self.visits, self.openings = np.zeros((2, size))
-        self.tally = np.zeros(max(len(crossing.band.values), 1)), np.zeros((size, model.K))
+        self.tally = np.zeros(max(len(crossing.band.values), 1)), np.zeros((model.K, size))
         self.leaving = self.tally[1]
 
     def add(self, inside: Inside) -> None:
@@ -50,7 +50,7 @@ class GapScores:
         self.visits += inside.masses.sum(axis=0)
         firsts = runs.offsets[batch.gaps] - runs.offsets[batch.gaps.start]
         self.openings += inside.masses[firsts[runs.leading[batch.gaps]]].sum(axis=0)
-        self.leaving += inside.leaving.sum(axis=0).T
+        self.leaving += inside.leaving.sum(axis=0)
         for (i, j), m in np.ndenumerate(lattice.targets):
             if copula := lattice.copula(i, j):
                 weights, own = inside.entering[:, i, grid.span(m)], lattice.model.margin_index(i, j)
@@ -80,17 +80,17 @@ class GapScores:
     def finish(self) -> None:
         """Add the steps between missing rows, once every batch has been tallied."""
         lattice, band = self.lattice, self.crossing.band
-        for link in lattice.links if len(band.values) else ():
-            if link.u is None:
-                continue
+        for link in lattice.banded if len(band.values) else ():
+            assert link.u is not None
             i, j, m = link.i, link.j, lattice.targets[link.i, link.j]
             for place, sources, targets, _ in lattice.band_entries(link, band.runs):
-                kept = np.flatnonzero(self.tally[0][place] > _NEGLIGIBLE)
+                kept = np.flatnonzero(np.abs(self.tally[0][place]) > _NEGLIGIBLE)
                 ends = (link.u, lattice.grid.lines[m].nodes, sources[kept], targets[kept])
                 slopes = _slopes(lattice.model.copula(i, j), *ends, self.tally[0][place][kept])
-                own = lattice.model.margin_index(i, j)
-                self._gather(self.node_scores[own, link.span], sources[kept], slopes[0])
-                self._gather(self.node_scores[m, lattice.grid.span(m)], targets[kept], slopes[1])
+                if lattice.terms:
+                    own, span = lattice.model.margin_index(i, j), lattice.grid.span(m)
+                    self._gather(self.node_scores[own, link.span], sources[kept], slopes[0])
+                    self._gather(self.node_scores[m, span], targets[kept], slopes[1])
                 self.within[i * lattice.model.K + j] += slopes[2:].sum(axis=1)
 
     def at_nodes(self, origins: Any, mixing: Array) -> list[Array]:
@@ -99,7 +99,7 @@ class GapScores:
         gradients = [np.zeros(len(origin.free)) for origin in origins]
         for line, terms in enumerate(lattice.terms):
             i, span = line // k, lattice.grid.span(line)
-            leaving = self.leaving[span].T
+            leaving = self.leaving[:, span]
             shared = leaving.sum(axis=0) * np.exp(terms.log_next[i])
             mixing[i] -= shared.sum(axis=1)
             mixing.flat[line] += self.openings[span].sum()

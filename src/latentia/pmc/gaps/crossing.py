@@ -16,7 +16,7 @@ from latentia.pmc.observations import Observations
 from latentia.pmc.terms import Terms
 
 # Gaps are taken in batches of about this many numbers, and this many are kept for the way back.
-_BATCH = 2**17
+_BATCH = 2**18
 _KEPT = 2**24
 _MOST = 2**28  # in one gap
 # A jump that underflows on every node is given this weight, and the fact is reported.
@@ -32,6 +32,7 @@ class Batch:
     before: Terms
     after: Terms
     entries: Array
+    defects: Array  # (gaps, K) errors in the integrals of the steps in
     exits: Array
     exit_scales: Array
 
@@ -42,7 +43,7 @@ class Inside:
 
     batch: Batch
     masses: Array  # (missing rows, nodes)
-    # (gaps, K, nodes) posteriors of the steps in and out; only after smoothing.
+    # (gaps, K, nodes) posteriors of the steps in and out; only after smoothing with a tally.
     entering: Any = None
     leaving: Any = None
 
@@ -66,9 +67,13 @@ class Crossing:
         self._batches: list[Any] = list(map(slice, cuts, [*cuts[1:], len(work)]))
         self.log_weights = np.empty((k, k, len(work)))
         self.underflowed = np.empty(self.log_weights.shape, dtype=bool)
+        self._doubts = np.empty((len(work), k, k))  # the weights' relative errors
         for n, batch in enumerate(self.batches()):
             arguments = self._places(batch.gaps)
-            weights, scales = kernels.collapse(self.band, batch.entries, batch.exits, *arguments)
+            steps = (self.band, batch.entries, batch.exits)
+            weights, errors, scales = kernels.collapse(*steps, *arguments)
+            errors += lattice.lost * (arguments[1][:, None, None] - 1)
+            self._doubts[batch.gaps] = errors / (weights + _LEAST) + batch.defects[..., None]
             lost = (weights < _LEAST) & self._reachable(batch.gaps)
             logs = np.log(np.where(lost, _LEAST, weights)) + scales[:, :, None]
             logs += batch.exit_scales[:, None]
@@ -86,6 +91,15 @@ class Crossing:
         linked = np.array([np.linalg.matrix_power(allowed, n + 1) for n in lengths])[which]
         linked[self.gaps.leading[gaps]] = prior.initial > 0
         return linked & closed
+
+    def error(self, filtered: Array, smoothed: Array) -> float:
+        """An estimate of the log-likelihood's error, from this grid alone."""
+        logs = np.log(self.opening(filtered).T)[:, None] + self.log_weights
+        pairs = np.exp(logs - np.maximum(logs.max(axis=0), -1e300))
+        pairs *= smoothed[:, self.gaps.closings] / (pairs.sum(axis=0) + 1e-300)
+        errors = np.einsum("ijg,gij->g", pairs, np.minimum(self._doubts, 1e6))
+        total = np.sqrt(errors @ errors) + 0.1 * errors.sum()  # their signs mostly differ
+        return float(total + 10 * self.lattice.roughness * np.sqrt(self.data.n_missing))
 
     def out_of_range(self, filtered: Array) -> bool:
         """Whether some gap is likely to be crossed by a step that underflowed."""
@@ -114,12 +128,12 @@ class Crossing:
         lattice, y, runs = self.lattice, self.data.filled, self.gaps
         before = Terms.at(lattice.model, y[runs.firsts[gaps] - 1])
         after = Terms.at(lattice.model, y[runs.closings[gaps]])
-        entries, (exits, scales) = lattice.entries(before), lattice.exits(after)
-        entries[runs.leading[gaps]] = lattice.initial
+        (entries, defects), (exits, scales) = lattice.entries(before), lattice.exits(after)
+        entries[runs.leading[gaps]], defects[runs.leading[gaps]] = lattice.initial, 0
         exits[runs.trailing[gaps]] = lattice.states == np.arange(lattice.model.K)[:, None]
         scales[runs.trailing[gaps]] = 0
         rows = runs.rows[runs.offsets[gaps.start] : runs.offsets[gaps.stop]]
-        return Batch(gaps, rows, before, after, entries, exits, scales)
+        return Batch(gaps, rows, before, after, entries, defects, exits, scales)
 
     def overwrite(self, log_weights: Array, rows: slice) -> None:
         """In a block of steps, make each gap a wait in one state and then its collapsed step."""
@@ -140,8 +154,7 @@ class Crossing:
 
     def by_state(self, masses: Array) -> Array:
         """Sums over each state's nodes, along the last axis."""
-        lines = len(self.lattice.grid.lines) // self.lattice.model.K
-        return np.add.reduceat(masses, self.lattice.grid.bounds[:-1:lines], axis=-1)
+        return np.add.reduceat(masses, self.band.edges[:-1], axis=-1)
 
     def filtered(self, opening: Array, final: bool = False) -> Iterator[Inside]:
         """The laws of the missing rows given the rows before them."""
@@ -155,28 +168,27 @@ class Crossing:
     ) -> Iterator[Inside]:
         """The laws given all rows. Also corrects `probs` and `pairs` in and around the gaps.
 
-        `tally` adds up the posteriors of the band's entries and jumps.
+        `tally` adds up the steps between missing rows: by entry of the band, and by (state, node).
         """
-        runs, closing = self.gaps, probs[:, self.gaps.closings].T
+        runs, closing = self.gaps, np.ascontiguousarray(probs[:, self.gaps.closings].T)
+        opening = np.ascontiguousarray(opening)
         for inside in self.filtered(opening):
             batch, gaps = inside.batch, inside.batch.gaps
-            lasts = np.cumsum(runs.lengths[gaps]) - 1
-            arriving = inside.masses[lasts][:, None] * batch.exits
-            pull = closing[gaps] / (arriving.sum(axis=2) + 1e-300)
-            inside.leaving = arriving * pull[..., None]
-            later = np.einsum("gj,gjn->gn", pull / pull.max(axis=1, keepdims=True), batch.exits)
-            arguments = (*self._places(gaps), pairs, *(tally or (np.empty(0), np.empty((0, 0)))))
-            kernels.smooth_nodes(self.band, inside.masses, later, *arguments)
-            entering = opening[gaps, :, None] * batch.entries * later[:, None]
-            inside.entering = entering / (entering.sum(axis=(1, 2), keepdims=True) + 1e-300)
-            inside.entering[runs.leading[gaps]] = inside.leaving[runs.trailing[gaps]] = 0
-            lost = ~inside.masses.any(axis=1)  # see `underflowed`
-            inside.masses[lost] = self.lattice.initial
-            probs[:, batch.rows] = self.by_state(inside.masses).T
-            pairs[..., runs.firsts[gaps]] = self.by_state(inside.entering).transpose(1, 2, 0)
-            closed = ~runs.trailing[gaps]
-            pairs[..., runs.closings[gaps][closed]] = self.by_state(inside.leaving[closed]).T
+            steps = batch.entries, batch.exits
+            if tally:
+                steps = inside.entering, inside.leaving = steps[0].copy(), steps[1].copy()
+            arguments = (*self._places(gaps), pairs, tally or (np.empty(0), np.empty((0, 0))))
+            ends = opening[gaps], closing[gaps]
+            kernels.smooth_nodes(self.band, inside.masses, steps, ends, *arguments)
+            if tally:
+                inside.entering[runs.leading[gaps]] = inside.leaving[runs.trailing[gaps]] = 0
+            sums = self.by_state(inside.masses)
+            if (lost := ~sums.any(axis=1)).any():  # see `underflowed`
+                inside.masses[lost] = self.lattice.initial
+                sums[lost] = self.by_state(self.lattice.initial)
+            probs[:, batch.rows] = sums.T
             yield inside
+        pairs[..., self.data.first_rows] = 0
 
     def draw(self, paths: Indices, rng: np.random.Generator) -> Array:
         """Complete (draws, N) paths inside the gaps; return the (draws, missing rows) values."""

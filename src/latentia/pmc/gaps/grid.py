@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from latentia._numerics import Array
+from latentia._numerics import Array, Indices
+from latentia._numerics.compiled import formula, kernel
 from latentia._numerics.unit import Unit, from_scores
 from latentia.copulas import CopulaVirt
 from latentia.pmc.model import PMCModel
@@ -23,7 +24,36 @@ from latentia.pmc.terms import Terms
 MAX_NODES = 8000  # on one line
 _PROBES = np.linspace(-5, 5, 21)
 _CUTOFFS = (1e-20, 1e-30, 1e-90, 1e-280)  # by level
-_LEVELS = np.linspace(-2, 2, 5)
+_CENTRE = np.abs(_PROBES) <= 1
+# Five levels of a step's law, from each probe.
+_LEVELS, _SOURCES = (from_scores(z.ravel()) for z in np.meshgrid(np.linspace(-2, 2, 5), _PROBES))
+
+
+@formula
+def _density(z: Any, lower: float, upper: float) -> Any:
+    root = np.sqrt(z * z + 2)
+    return 1 + upper * (root + z) / 2 + lower * (root - z) / 2
+
+
+@formula
+def _length(z: Any, lower: float, upper: float) -> Any:
+    """The integral of `_density`."""
+    even = z * np.sqrt(z * z + 2) / 2 + np.arcsinh(z / math.sqrt(2))
+    return z + (upper + lower) / 2 * even + (upper - lower) / 4 * z * z
+
+
+@kernel
+def _scores(lengths: Array, lower: float, upper: float) -> Array:
+    """The inverse of `_length`, by Newton's method from each score to the next."""
+    scores, z = np.empty(len(lengths)), 0.0
+    for n in range(len(lengths)):
+        for _ in range(100):
+            step = (_length(z, lower, upper) - lengths[n]) / _density(z, lower, upper)
+            z -= step
+            if abs(step) < 1e-8:
+                break
+        scores[n] = z
+    return scores
 
 
 @dataclass(frozen=True)
@@ -36,28 +66,22 @@ class Line:
     upper: float = 0.0
 
     def density(self, z: Any) -> Any:
-        root = np.sqrt(z * z + 2)
-        return 1 + self.upper * (root + z) / 2 + self.lower * (root - z) / 2
+        return _density(z, self.lower, self.upper)
 
-    def length(self, z: Any) -> Any:
-        """The integral of `density`."""
-        even = z * np.sqrt(z * z + 2) / 2 + np.arcsinh(z / math.sqrt(2))
-        return z + (self.upper + self.lower) / 2 * even + (self.upper - self.lower) / 4 * z * z
+    @cached_property
+    def _start(self) -> float:
+        return float(_length(-self.reach, self.lower, self.upper))
 
     @cached_property
     def spacing(self) -> float:
-        return float(self.length(self.reach) - self.length(-self.reach)) / self.size
+        return float(_length(self.reach, self.lower, self.upper) - self._start) / self.size
 
     def position(self, z: Any) -> Any:
         """Where scores lie along the line; node n is at n."""
-        return (self.length(z) - self.length(-self.reach)) / self.spacing - 0.5
+        return (_length(z, self.lower, self.upper) - self._start) / self.spacing - 0.5
 
     def scores(self, positions: Array) -> Array:
-        table = np.linspace(-self.reach, self.reach, 65)
-        z = np.interp(positions, self.position(table), table)
-        for _ in range(3 * bool(self.lower or self.upper)):
-            z -= (self.position(z) - positions) * self.spacing / self.density(z)
-        return z
+        return _scores(self._start + (positions + 0.5) * self.spacing, self.lower, self.upper)
 
     @cached_property
     def nodes(self) -> Unit:
@@ -74,6 +98,8 @@ class Line:
 class Grid:
     lines: tuple[Line, ...]  # by margin
     cutoff: float  # the tail probability at which a step is cut off
+    # By pair (i, j) whose steps are far wider than the nodes' spacing: that of its hubs.
+    hubs: tuple[tuple[tuple[int, int], float], ...] = ()
 
     @cached_property
     def bounds(self) -> Array:
@@ -89,13 +115,24 @@ class Grid:
         return slice(self.bounds[m], self.bounds[m + 1])
 
 
+def lagrange(positions: Array, size: int, taps: int) -> tuple[Indices, Array]:
+    """For each position among `size` even nodes: the first of its `taps`, and their weights."""
+    first, own = (
+        np.clip(np.floor(positions) + 1 - taps // 2, 0, max(size - taps, 0)),
+        np.arange(taps),
+    )
+    offsets, weights = positions - first - own[:, None], np.empty((len(positions), taps))
+    for tap in own:
+        weights[:, tap] = offsets[own != tap].prod(axis=0) / (tap - own[own != tap]).prod()
+    return first.astype(np.int64), weights
+
+
 def _sharpness(copula: CopulaVirt) -> Array:
     """At each probe, one over the narrowest width of V given U, in normal scores."""
-    w, u = np.meshgrid(_LEVELS, _PROBES)
-    z = copula._inv_h(from_scores(w.ravel()), from_scores(u.ravel())).z.reshape(w.shape)
-    places, sharpness = z[:, 2], 1 / np.maximum(np.diff(z).min(axis=1), 1e-6)
-    order = np.argsort(places)
-    return np.nan_to_num(np.interp(_PROBES, places[order], sharpness[order]), nan=1.0)
+    z = copula._inv_h(_LEVELS, _SOURCES).z.reshape(len(_PROBES), -1)
+    places, sharpness = z[:, 2], 1 / np.maximum((z[:, 1:] - z[:, :-1]).min(axis=1), 1e-6)
+    order = places.argsort()
+    return np.fmax(np.interp(_PROBES, places[order], sharpness[order]), 1e-3)
 
 
 class Planner:
@@ -110,10 +147,15 @@ class Planner:
                 arriving, m = _sharpness(copula), model.margin_index(j, i)
                 needs[m] = np.maximum(needs[m], arriving)
                 leaving[i, j] = arriving if copula.exchangeable else _sharpness(copula.transposed())
-        for m, key in enumerate(model.margin_keys):
-            for need in _on_line(model, m, leaving[key["i"]]):
-                needs[m] = np.maximum(needs[m], need)
-        self.model, self.needs, self.reach = model, needs, 6
+        if model.pair_margins:
+            needs = np.maximum(needs, _on_lines(model, leaving).max(axis=1))
+        else:
+            needs = np.maximum(needs, leaving.max(axis=1))
+        self.model, self.needs, self.reach = model, needs, 6.0
+        self._leaving = leaving.max(axis=2)
+        self._neighbours: Any = (
+            None  # some data, the rows beside their gaps, and those rows' scores
+        )
 
     def cover(self, data: Observations, probs: Array | None = None) -> bool:
         """Reach past every plausible score of a gap's neighbour. Returns whether the lines grew.
@@ -121,45 +163,66 @@ class Planner:
         A copula hands a score on from one margin to the next, so all lines reach as far. The (K, N)
         `probs` vouch for states that a value alone would rule out.
         """
-        runs = data.gaps
-        rows = np.concatenate([runs.firsts[~runs.leading] - 1, runs.closings[~runs.trailing]])
-        scores = np.abs([law.uniform(data.y[rows]).z for law in self.model.margins])
-        squares = scores.reshape(self.model.K, len(scores) // self.model.K, -1) ** 2
-        plausible = squares < squares.min(axis=(0, 1)) + 40
-        if probs is not None:
-            likely = probs[:, None, rows] > 1e-6
-            plausible |= likely & (squares < squares.min(axis=1, keepdims=True) + 40)
-        wanted = min(math.ceil(math.sqrt(squares.max(initial=0, where=plausible)) + 1.5), 36)
+        if not self._neighbours or self._neighbours[0] is not data:
+            runs, k = data.gaps, self.model.K
+            rows = np.concatenate([runs.firsts[~runs.leading] - 1, runs.closings[~runs.trailing]])
+            scores = np.array([law.uniform(data.y[rows]).z for law in self.model.margins])
+            self._neighbours = data, rows, np.abs(scores.reshape(k, len(scores) // k, -1))
+        scores = self._neighbours[2]
+        # The lines go well past the likely margins' scores, and as far as any plausible one.
+        least = scores.min(axis=(0, 1))
+        plausible = scores.max(initial=0, where=scores**2 < least**2 + 40)
+        likely = least.max(initial=0) if probs is None else self._furthest(probs)
+        wanted = max(likely + 1.5, math.sqrt(likely**2 + 22), plausible)
+        wanted = math.ceil(2 * min(wanted, 36)) / 2
         grew, self.reach = wanted > self.reach, max(self.reach, wanted)
         return grew
 
+    def _furthest(self, probs: Array) -> float:
+        _, rows, scores = self._neighbours
+        return float(scores.min(axis=1).max(initial=0, where=probs[:, rows] > 1e-6))
+
+    def falls_short(self, probs: Array) -> bool:
+        """Whether `probs` vouch for a score past the lines. A grid's own estimate can miss that."""
+        return self._furthest(probs) > self.reach
+
     def resolves(self, grid: Grid) -> bool:
         """Whether the nodes are about as close as a step is wide. If not, mass sticks to them."""
-        centres = self.needs[:, np.abs(_PROBES) <= 1].max(axis=1)
+        centres = self.needs[:, _CENTRE].max(axis=1)
         return all(centres * [line.spacing / line.density(0) for line in grid.lines] < 1.3)
 
     def grid(self, level: int, size: int | None = None) -> Grid:
         """Each level has a third more nodes to a step. `size` fixes the nodes of a line instead."""
         lines = []
         for need in self.needs:
-            reach, centre = self.reach + level / 4, need[np.abs(_PROBES) <= 1].max()
-            growth = (need / centre - 1) / np.maximum(np.abs(_PROBES), 1)
-            lower, upper = (g * (g > 1e-3) for g in (growth[:9].max(), growth[-9:].max()))
+            reach, centre = self.reach + level / 4, need[_CENTRE].max()
+            # A step whose width varies is not normal, and the rule converges more slowly on it.
+            centre = max(centre, 1.25 if need.max() < 1.01 * need[_CENTRE].min() else 2.5)
+            growth = 0.9 * (need / centre - 1) / np.maximum(np.abs(_PROBES), 1)
+            lower, upper = (float(g * (g > 1e-3)) for g in (growth[:9].max(), growth[-9:].max()))
             length = Line(1, reach, lower, upper).spacing
-            wanted = math.ceil(length * max(centre, 1.25) * 1.2 * (4 / 3) ** level)
+            wanted = math.ceil(length * centre * 1.2 * (4 / 3) ** level)
             reach = min(reach, 1.5 * math.sqrt(size)) if size else reach
             lines.append(Line(size or min(wanted, MAX_NODES), reach, lower, upper))
-        return Grid(tuple(lines), _CUTOFFS[min(level, len(_CUTOFFS) - 1)])
+        hubs = []
+        # Finer levels are for huge jumps, which need the far tails that interpolation blurs.
+        wide = level < 2 and not (size or self.model.pair_margins)
+        for pair, sharpness in np.ndenumerate(self._leaving) if wide else ():
+            spacing, line = 1 / (5 * max(sharpness, 1.25) * (4 / 3) ** level), lines[pair[0]]
+            if line.size > 6 * line.reach / spacing:
+                hubs.append((pair, float(spacing)))
+        return Grid(tuple(lines), _CUTOFFS[min(level, len(_CUTOFFS) - 1)], tuple(hubs))
 
 
-def _on_line(model: PMCModel, m: int, leaving: Array) -> Array:
-    """How sharp the steps out of margin m's state are, as seen along that margin's scores."""
-    if not model.pair_margins:
-        return leaving
-    y, i = model.margins[m].quantile(from_scores(_PROBES)), m // model.K
-    likely = Terms.at(model, y).log_next[i] > -12
-    scores = np.array([model.margin(i, j).uniform(y).z for j in range(model.K)])
-    stretch = np.minimum(np.abs(np.gradient(scores, _PROBES, axis=1)), 6)
-    return (
-        likely * stretch * [np.interp(z, _PROBES, s) for z, s in zip(scores, leaving, strict=True)]
-    )
+def _on_lines(model: PMCModel, leaving: Array) -> Array:
+    """(margins, K, probes): how sharp the steps out of a state are, along each pair margin."""
+    k, probes = model.K, from_scores(_PROBES)
+    terms = Terms.at(model, np.concatenate([margin.quantile(probes) for margin in model.margins]))
+    units = terms.units or [margin.uniform(terms.y) for margin in model.margins]
+    own = np.arange(k)  # of [state, next state, the line's state, its next state, probe]
+    scores = np.reshape([unit.z for unit in units], (k, k, k, k, -1))[own, :, own]
+    likely = terms.log_next.reshape(k, k, k, k, -1)[own, :, own] > -12
+    needs = likely * np.fmin(np.abs(np.gradient(scores, _PROBES[1] - _PROBES[0], axis=-1)), 6)
+    for i, j in np.ndindex(k, k):
+        needs[i, j] *= np.interp(scores[i, j], _PROBES, leaving[i, j])
+    return needs.swapaxes(1, 2).reshape(k * k, k, -1)

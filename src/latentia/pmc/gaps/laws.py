@@ -8,19 +8,17 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.compiled import kernel
 from latentia._numerics.unit import from_scores
+from latentia.pmc.gaps.grid import lagrange
 from latentia.pmc.gaps.lattice import Lattice
 
 # Each node's cell is cut into this many, by a cubic through the logs of the nearest four masses.
-_CUTS = 4
+_CUTS = 6
 
 
 def _cubic(positions: Array, size: int) -> tuple[Indices, Array]:
     """For each position on a line, its four nodes and their Lagrange weights."""
-    first = np.clip(np.floor(positions) - 1, 0, max(size - 4, 0))
-    a, b, c, d = offsets = positions - first - np.arange(4)[:, None]
-    weights = np.array([-b * c * d, 3 * a * c * d, -3 * a * b * d, a * b * c]) / 6
-    nodes = np.minimum(positions - offsets, size - 1).round().astype(np.int64)
-    return nodes.T.copy(), weights.T.copy()
+    first, weights = lagrange(positions, size, 4)
+    return np.minimum(first[:, None] + np.arange(4), size - 1), weights
 
 
 @kernel
