@@ -79,6 +79,18 @@ def test_outliers_are_the_spikes(run, how):
     assert np.flatnonzero(pd.read_csv("flags.csv").outlier).tolist() == [50, 200]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_outliers_writes_the_table_back(run, step):
+    table = pd.read_csv("log.csv", dtype=str).assign(z="theirs")
+    table.loc[50, "level"] = "40.00"
+    (table := table[::step].reset_index(drop=True)).to_csv("log.csv", index=False)
+    assert run("outliers log.csv -c level --time when --model m.toml")[0] == 0
+    written = pd.read_csv("log_outliers.csv", dtype=str)
+    assert list(written) == ["when", "id", "level", "z_input", "pvalue", "z", "outlier"]
+    assert written.iloc[:, :4].equals(table.rename(columns={"z": "z_input"}))
+    assert written.level[written.outlier == "1"].tolist() == ["40.00"]
+
+
 def test_missingness_test_prints_its_verdict(run, rng):
     states, y = pmc.simulate(model := pmc.PMCModel.from_dict(models.plain()), 1500, seed=0)
     y[rng.random(1500) < np.where(states, 0.3, 0.02)] = np.nan

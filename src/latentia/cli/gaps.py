@@ -56,6 +56,17 @@ def _show(frame: Any) -> None:
     print(frame.to_string(max_rows=_SHOWN, float_format="{:.4g}".format), end="\n\n")
 
 
+def _beside(source: Any, sequences: Any, columns: dict[str, Any]) -> Any:
+    """The user's table, then `columns`. A heading of theirs that clashes gains `_input`."""
+    table, taken = source.cells.reset_index(drop=True), {*source.headings, *columns}
+    headings = list(source.headings)
+    for n, heading in enumerate(source.headings):
+        while heading in columns and headings[n] in taken:
+            headings[n] += "_input"
+    added = {name: sequences.in_file_order(values) for name, values in columns.items()}
+    return table.set_axis(headings, axis=1).assign(**added)
+
+
 def impute(
     file: DataFile,
     /,
@@ -151,27 +162,29 @@ def outliers(
     table: SeriesOptions = DEFAULT_SERIES,
     search: FitOptions = DEFAULT_FIT,
 ) -> None:
-    """Flag the rows that are too surprising, given the rows before them.
+    """Write the table back, flagging the rows that are too surprising given those before them.
 
     Args:
         alpha: The expected share of false flags among all flags.
         refit: Refit a --model without the outliers, instead of using it as it is.
     """
+    from latentia.regimes.outliers import RARE_SHARE
+
     out = out or unused_path(file, "outliers")
     chain = _begin(file, out, model, search)
-    _, sequences = table.read(latentia.io.read_series, file, chain)
+    source, sequences = table.read(latentia.io.read_source, file, chain)
     if chain and not refit:
         flags = latentia.load(str(model), sequences.data).outliers(alpha, refit=False)
-        if chain.stationary_pi.min() < 0.03:
+        if chain.stationary_pi.min() < RARE_SHARE:
             logger.warning(
                 "A rare state of the model may make outliers look ordinary; see --refit."
             )
     else:
         flags = latentia.find_outliers(sequences.data, alpha, model=chain, **search.keywords())
     columns = {"pvalue": flags.pvalue, "z": flags.z, "outlier": flags.flagged.astype(int)}
-    frame = as_read(sequences, sequences.table_with(columns))
-    latentia.io.write_table(frame, out)
+    latentia.io.write_table(as_read(sequences, _beside(source, sequences, columns)), out)
     if len(flags.index):
+        frame = as_read(sequences, sequences.table_with(columns))
         _show(frame[frame["outlier"] == 1].drop(columns="outlier"))
     rate = f"at a false discovery rate of {100 * alpha:g} %"
     print(f"{len(flags.index):,} of {flags.n_tests:,} rows flagged, {rate}.\nWrote {out}")
