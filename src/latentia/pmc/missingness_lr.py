@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
-from latentia._numerics.bootstrap import monte_carlo_p
+from latentia._numerics.bootstrap import monte_carlo_p, replicates, valid
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, validated, whole_number
 from latentia.exceptions import InputError, PMCError
@@ -160,26 +161,29 @@ def missingness_lr_test(
         )
     if not (data.n_missing and data.n_observed):
         raise InputError("the test needs both missing and observed rows")
-    streams = generator(seed).spawn(whole_number("n_bootstrap", n_bootstrap, 0, 100_000))
+    rng, count = generator(seed), whole_number("n_bootstrap", n_bootstrap, 0, 100_000)
     given = {**model.ice_config(), **(ice_cfg or {}), "missingness": "ignorable"}
     hypotheses = _Hypotheses(alternative, null, validated(IceSettings, given, "ICE settings"))
     (null_model, low), (alt_model, high) = hypotheses.fits(ice(model, data, given)[0], data)
-    statistic, replicates = max(2 * (high - low), 0.0), []
-    for number, stream in enumerate(streams):
-        if progress_cb:
-            progress_cb(number, n_bootstrap, 0.0, "bootstrap")
-        replicates.append(hypotheses.replicate(null_model, data, stream))
-    valid = tuple(value for value in replicates if not np.isnan(value))
+    statistic, values = max(2 * (high - low), 0.0), np.empty(0)
+
+    def report(done: int) -> None:
+        if progress_cb and done < count:
+            progress_cb(done, count, 0.0, "bootstrap")
+
+    if count:
+        replicate = partial(hypotheses.replicate, null_model, data)
+        values = valid(replicates(replicate, count, rng, progress=report))
     return MissingnessLRTest(
         alternative=alternative,
         null=null,
         statistic=statistic,
         df=df,
         p_value=float(chdtrc(df, statistic)),
-        p_value_bootstrap=monte_carlo_p(statistic, np.array(valid)) if valid else np.nan,
+        p_value_bootstrap=monte_carlo_p(statistic, values) if len(values) else np.nan,
         n_bootstrap=n_bootstrap,
-        n_bootstrap_valid=len(valid),
-        bootstrap_statistics=valid,
+        n_bootstrap_valid=len(values),
+        bootstrap_statistics=tuple(values.tolist()),
         log_lik_null=low,
         log_lik_alt=high,
         null_model=null_model,
