@@ -10,7 +10,8 @@ from benchmarks.harness import compare
 from benchmarks.models import chain
 from latentia import pmc
 
-CHAINS = {"Gauss": chain("HMC-DN"), "Clayton": chain("HMC-DN", "Clayton")}
+CHAINS = {name: chain("HMC-DN", name) for name in ("Gauss", "Clayton", "GH", "Frank", "Student")}
+CHAINS["Clayton with pair margins"] = chain("PMC", "Clayton", pair=True)
 
 
 def _same_laws(a: object, b: object) -> bool:
@@ -40,7 +41,8 @@ def _with_gaps(name: str, n: int, block: int) -> Iterator[str]:
         ("ICE iteration", "ice", (settings,), as_likely, 2),
         ("`impute`", "impute", (), _same_laws, 1),
     ]
-    for work, function, more, agree, per in jobs:
+    # At the larger size, the peer takes up to a minute to impute blocks.
+    for work, function, more, agree, per in jobs[: 2 if n * block > 20_000 else 3]:
         yield compare(
             f"{work}, {case}",
             lambda f=function, more=more: getattr(pmc, f)(ours, y, *more),
@@ -73,7 +75,8 @@ def _complete(name: str) -> Iterator[str]:
 
 def rows() -> Iterator[str]:
     for name in CHAINS:
-        yield from _complete(name)
-        for n in (2_000, 20_000) if name == "Gauss" else (2_000,):
+        if main := name in ("Gauss", "Clayton"):
+            yield from _complete(name)
+        for n in (2_000, 20_000) if main else (2_000,):
             for block in (10, 1):
                 yield from _with_gaps(name, n, block)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 
 HEADER = "| Work, with start-up | Seconds | Peak MB |\n|---|--:|--:|"
-SETUP = "import latentia; from latentia import pmc; from benchmarks.models import *; "
+SETUP = "import latentia, numpy; from latentia import pmc; from benchmarks.models import *; "
 DEMO = ["-m", "latentia", "fit", "examples/us_gdp.csv", "-c", "growth", "-o", os.devnull]
 
 
@@ -25,9 +25,9 @@ def measure(work: str, arguments: list[str], warm: bool = True, **environment: s
     return f"| {work} | {time.perf_counter() - start:.1f} | {usage.ru_maxrss / 1024:.0f} |"
 
 
-def on_simulated(work: str, tables: str, n: int, code: str) -> str:
+def on_simulated(work: str, tables: str, n: int, code: str, warm: bool = True) -> str:
     data = f"m = pmc.PMCModel.from_dict({tables}); y = pmc.simulate(m, {n}, 0)[1]; "
-    return measure(work, ["-c", SETUP + data + code])
+    return measure(work, ["-c", SETUP + data + code], warm)
 
 
 def rows() -> Iterator[str]:
@@ -40,3 +40,8 @@ def rows() -> Iterator[str]:
     for n in (5_000, 50_000, 500_000):
         work = f"`fit` with defaults, Clayton chain, N = {n:,}"
         yield on_simulated(work, "chain('HMC-DN', 'Clayton')", n, "latentia.fit(y)")
+    holes = "y[numpy.random.default_rng(0).random(len(y)) < 0.1] = numpy.nan; "
+    for copula, tau in (("Gauss", 0.5), ("Clayton", 0.9)):
+        work = f"`impute`, {copula} chain, τ = {tau}, N = 1e6, 10 % missing"
+        tables = f"chain('HMC-DN', '{copula}', tau={tau})"
+        yield on_simulated(work, tables, 10**6, holes + "pmc.impute(m, y)", warm=tau < 0.9)
