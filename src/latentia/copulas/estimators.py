@@ -116,16 +116,17 @@ def by_tau(family: Family, sample: Observations) -> Estimate:
 
     # Each extra runs from 0 to 1 over what this τ admits, which may be a sliver of its axis.
     start, first, last = np.array([span(key) for key in axes]).T
+    width = last - first
 
     def member(x: Array) -> CopulaVirt | None:
-        free = first + x * (last - first)
+        free = (first + x * width).tolist()
         extras = {key: axes[key].from_free(value) for key, value in zip(axes, free, strict=True)}
         return at_tau(extras) if family._admits(tau, extras) else None
 
     def log_lik(x: Array) -> float:
         return -math.inf if (copula := member(x)) is None else sample.log_lik(copula)
 
-    shares = (start - first) / (last - first + 1e-300)
+    shares = (start - first) / (width + 1e-300)
     if len(axes) == 1:
         best = climb_interval(log_lik, shares[0])
     else:

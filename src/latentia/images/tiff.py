@@ -38,8 +38,9 @@ def measurements(file: IO[bytes], limit: int) -> tuple[Any, int, Mask] | None:
     import tifffile  # slow to import
 
     with tifffile.TiffFile(file, name="image", offset=0) as tiff:
-        pages: list[Any] = list(islice((p for p in tiff.pages if not p.is_reduced), 2))
-        page = pages[0] if pages else tiff.pages.first
+        stack: Any = tiff.pages
+        pages = list(islice((p for p in stack if not p.is_reduced), 2))
+        page = pages[0] if pages else stack.first
         if max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength) > limit:
             raise Image.DecompressionBombError
         if page.photometric > _RGB or np.ndim(page.bitspersample) or page.bitspersample == 1:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from latentia._numerics.special import log1p_exp
 from latentia.copulas.base import CopulaVirt, Extra
 from latentia.copulas.extreme_value import ExtremeValue
 from latentia.copulas.points import EPS
@@ -45,7 +44,8 @@ class Tawn(ExtremeValue):
     def _log_partials(self, x: Any) -> tuple[Any, Any, Any]:
         psi_u, psi_v = self._weights
         tilt, excess = self.theta * (x - self._ridge()[0]), 1 - 1 / self.theta
-        first, second = excess * log1p_exp(-tilt), log1p_exp(tilt)
+        shared = np.log1p(np.exp(-np.abs(tilt)))  # by ln(1 + exp(∓tilt))
+        first, second = excess * (shared - np.minimum(tilt, 0.0)), shared + np.maximum(tilt, 0.0)
         bend = np.log(psi_u * (self.theta - 1)) - first - second
         return self._diluted(first, psi_u), self._diluted(excess * second, psi_v), bend
 
