@@ -5,8 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from latentia import pmc
+from latentia._numerics.parallel import numerical_work
 from latentia.copulas import FAMILIES
 from latentia.exceptions import IncompatibleObservationError, InputError
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.gaps.grid import Planner
+from latentia.pmc.observations import Observations
+from latentia.pmc.steps import filter_chain
 from tests.gaps.cases import CASES, SHORT, TINY, gauss, holed, single, switching
 from tests.oracles.gaps import Mixture, dense, errors, even, kalman
 from tests.oracles.models import JOINT, STICKY, example, noise, norm, tables
@@ -136,6 +141,18 @@ def test_units_change_nothing(kind, unit):
     assert_allclose(other.sd / unit, found.sd, atol=1e-7)
     assert_allclose(other.quantile_values / unit - 5, found.quantile_values, atol=1e-6)
     assert_allclose(other.gamma, found.gamma, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["Gauss", "Clayton", "Frank"])
+@pytest.mark.parametrize("nodes", [14, 20])
+@numerical_work()
+def test_a_coarse_grid_knows_of_its_own_error(name, nodes):
+    raw = tables("HMC-DN", STICKY, [norm(), norm(2.0)], [(name, 0.6)] * 4)
+    model, y = build(raw), holed(raw, [0, *[3, 1, 2, 2] * 10, 1])
+    data, grid = Observations.of(y, 1), Planner(model).grid(0, nodes)
+    run, smoothed = filter_chain(model, data, grid), Posterior.under(model, data, grid).probs
+    error = abs(run.log_lik - dense(raw, y, even(-7, 9, 250)).log_lik)
+    assert 1e-5 < error < 2 * run.steps.crossing.error(run.probs, smoothed)
 
 
 class TestLayout:

@@ -65,6 +65,14 @@ def test_joint_draws(rhos, mechanism):
     assert_allclose(pairs, truth.xi, atol=0.025)
 
 
+def test_draws_follow_steps_that_are_interpolated_from_hubs():
+    y = holed(raw := switching(0.9995, 0.5, -0.3, 0.999), TINY)
+    truth, found = Mixture(raw, y).truth, pmc.impute(build(raw), y, n_samples=1000, rng=0)
+    assert pmc.gap_posterior(build(raw), y).grid.hubs
+    assert_allclose((found.mean - truth.mean) / truth.sd, 0, atol=1e-3)
+    assert_allclose((found.y_samples.mean(axis=0) - truth.mean) / truth.sd, 0, atol=0.12)
+
+
 @RHOS
 def test_every_posterior_of_the_states(rhos):
     y = holed(raw := switching(*rhos, missingness=RATES), TINY)

@@ -98,7 +98,9 @@ class Crossing:
         pairs = np.exp(logs - np.maximum(logs.max(axis=0), -1e300))
         pairs *= smoothed[:, self.gaps.closings] / (pairs.sum(axis=0) + 1e-300)
         errors = np.einsum("ijg,gij->g", pairs, np.minimum(self._doubts, 1e6))
-        total = np.sqrt(errors @ errors) + 0.1 * errors.sum()  # their signs mostly differ
+        # The errors' signs mostly differ, but not between gaps whose neighbours are tied.
+        ties = len(errors) / len(np.unique(self.data.filled[self.gaps.closings]))
+        total = np.sqrt(ties * (errors @ errors)) + 0.1 * errors.sum()
         return float(total + 10 * self.lattice.roughness * np.sqrt(self.data.n_missing))
 
     def out_of_range(self, filtered: Array) -> bool:
