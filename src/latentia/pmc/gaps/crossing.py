@@ -16,7 +16,7 @@ from latentia.pmc.observations import Observations
 from latentia.pmc.terms import Terms
 
 # Gaps are taken in batches of about this many numbers, and this many are kept for the way back.
-_BATCH = 2**18
+_BATCH = 2**19
 _KEPT = 2**24
 _MOST = 2**28  # in one gap
 # A jump that underflows on every node is given this weight, and the fact is reported.
