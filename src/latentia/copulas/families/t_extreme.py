@@ -7,10 +7,21 @@ from typing import Any
 import numpy as np
 from scipy.special import betainccinv, betaincinv, betaln
 
+from latentia._numerics.compiled import when_compiled
 from latentia._numerics.tabulated_laws import StudentLaw
 from latentia.copulas.base import Extra
 from latentia.copulas.extreme_value import TailOdds
 from latentia.params import Axis
+
+
+def _log_cdfs(law: StudentLaw, first: Any, second: Any) -> Any:
+    """In one call, so that short arrays together are worth a table."""
+    return law.cdf(np.array([first, second])).log_p
+
+
+@when_compiled(_log_cdfs)
+def _scalar_log_cdfs(law: StudentLaw, first: Any, second: Any) -> Any:
+    return law.cdf(first).log_p, law.cdf(second).log_p
 
 
 class CopulaTEV(TailOdds):
@@ -66,4 +77,5 @@ class CopulaTEV(TailOdds):
         # Past the cap on the score, the density falls as a pure power.
         decay = 0.5 * np.log1p(score * score / df) + np.maximum(tilt - 300.0, 0.0)
         bend = self.log_peak + tilt - (df + 1) * decay
-        return self.law.cdf(score).log_p, self.law.cdf(self._score(-tilt)).log_p, bend
+        along_w, along_z = _log_cdfs(self.law, score, self._score(-tilt))
+        return along_w, along_z, bend
