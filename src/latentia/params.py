@@ -9,13 +9,14 @@ import numpy as np
 
 from latentia._numerics import Array
 
-Scale = Literal["linear", "log", "asinh", "atanh", "reciprocal"]
+Scale = Literal["linear", "log", "asinh", "atanh", "logit", "reciprocal"]
 
 _MAPS: dict[Scale, tuple[Callable[[float], float], Callable[[float], float]]] = {
     "linear": (float, float),
     "log": (math.log, math.exp),
     "asinh": (math.asinh, math.sinh),  # linear near 0, logarithmic far from it
     "atanh": (math.atanh, math.tanh),
+    "logit": (lambda p: math.log(p / (1 - p)), lambda x: 1 / (1 + math.exp(min(-x, 700)))),
     "reciprocal": (lambda value: -1 / value, lambda x: -1 / x),
 }
 
@@ -53,6 +54,54 @@ class Adjustable(Protocol):
 
     def with_free(self, x: Array) -> Self:
         """The same kind of object at other coordinates."""
+
+
+class Shares:
+    """Probabilities that sum to 1. The free coordinates are logs of ratios to the largest."""
+
+    _LEAST = 1e-13
+
+    def __init__(self, probs: Array) -> None:
+        self.probs, self._largest = probs, int(probs.argmax())
+        self.moving = np.delete(np.arange(len(probs)), self._largest)
+
+    @property
+    def free(self) -> Array:
+        return self.free_of(self)
+
+    def free_of(self, other: Self) -> Array:
+        logs = np.log(np.maximum(other.probs, self._LEAST))
+        return logs[self.moving] - logs[self._largest]
+
+    def with_free(self, x: Array) -> Self:
+        ratios = np.exp(np.insert(x, self._largest, 0.0))
+        return type(self)(ratios / ratios.sum())
+
+    def box(self) -> Array:
+        return np.outer([1, -1], np.full(len(self.moving), math.log(self._LEAST)))
+
+    def fitted(self, counts: Array) -> Self:
+        probs = np.maximum(counts / counts.sum(), self._LEAST)
+        return type(self)(probs / probs.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Coefficients, along the last axis of `values`, on some columns of a design matrix."""
+
+    columns: list[int]
+    values: Array
+
+    @classmethod
+    def zero(cls, columns: Iterable[int] = (), shape: tuple[int, ...] = ()) -> Self:
+        return cls(columns := list(columns), np.zeros((*shape, len(columns))))
+
+    def of(self, x: Array | None) -> Any:
+        """Their sums on each row of x; 0 without rows."""
+        return self.values @ x[:, self.columns].T if x is not None and self.columns else 0.0
+
+    def moved(self, moves: Array) -> Self:
+        return type(self)(self.columns, self.values + moves)
 
 
 class Packing:

@@ -197,7 +197,7 @@ def test_the_plot_shows_every_row_in_its_state_colour(fitted):
         ([1, 2, "three"], {}, "row 2"),
         (B, {"states": 0}, "states"),
         (B, {"states": "two"}, "states"),
-        (B, {"margins": "poisson"}, "discrete"),
+        (B, {"margins": "geom"}, "discrete"),
         (B, {"margins": "nrom"}, "unknown margin"),
         (B, {"copulas": "Gumble"}, "unknown copula"),
         (np.column_stack([B, 2 * B + 1]), {}, "determine each other"),

@@ -68,6 +68,11 @@ def formula(function: F) -> F:
     return cast(F, extending.register_jitable(**_OPTIONS)(function))
 
 
+def subroutine(function: F) -> F:
+    """A part of a kernel that allocates nothing, and so need not count references to its arrays."""
+    return cast(F, extending.register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
 def _returning(implementation: Callable[..., Any]) -> Callable[..., Any]:
     """Numba's overloads want a function, of the same signature, that returns the one to compile."""
     return functools.wraps(implementation)(lambda *args: implementation)

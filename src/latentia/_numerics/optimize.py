@@ -188,6 +188,14 @@ class QuasiNewton:
         self.finished = True
         return False
 
+    def climbed(self, least_gain: float, max_iter: int = 50) -> Array:
+        """Where steps end once one gains less than this."""
+        for _ in range(max_iter):
+            before = self.value
+            if not self.step() or self.value < before + least_gain:
+                break
+        return self.x
+
     def _accept(self, x: Array, value: float, slope: Slope) -> None:
         move, change = x - self.x, self._slope.gradient - slope.gradient
         expected = self._information @ move

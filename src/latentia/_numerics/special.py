@@ -68,6 +68,12 @@ def positive_root(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     return where(b > 0, 2 * c, large), where(b > 0, large, 2 * a)
 
 
+def weighted(weights: Any, slopes: Any) -> Any:
+    """Their product, in which a row of no weight counts for nothing even if it has no slope."""
+    product = weights * slopes
+    return product if np.isfinite(product.sum()) else np.where(np.isfinite(product), product, 0)
+
+
 def log_sum_exp(terms: Any, axis: int) -> Any:
     """ln Σ exp along an axis of an array; −∞ where every term is."""
     top = np.maximum(terms.max(axis=axis, keepdims=True), -1e300)
@@ -137,3 +143,10 @@ def tanh_sinh(n_nodes: int) -> tuple[Any, Any, Any]:
     t, step = np.linspace(-3.2, 3.2, n_nodes, retstep=True)
     nodes = special.expit(np.pi * np.sinh(t))
     return nodes, nodes[::-1], step * np.pi * np.cosh(t) * nodes * nodes[::-1]
+
+
+@functools.cache
+def gauss_hermite(n_nodes: int) -> tuple[Any, Any]:
+    """Nodes and weights for the mean under a standard normal law."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
+    return nodes, weights / weights.sum()

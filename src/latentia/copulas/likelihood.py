@@ -13,6 +13,7 @@ from latentia._numerics import Array
 from latentia._numerics.optimize import Maximum
 from latentia._numerics.unit import Unit
 from latentia.copulas.climbing import EDGE, climb
+from latentia.copulas.intervals import log_link
 from latentia.copulas.points import BLOCK
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class PairSample:
 
     def log_lik(self, copula: CopulaVirt) -> float:
         """Σ w ln c; −∞ if that is not finite."""
-        total = sum(float(np.vecdot(w, copula._log_pdf(u, v))) for u, v, w in self._blocks)
+        total = sum(float(np.vecdot(w, log_link(copula, u, v))) for u, v, w in self._blocks)
         return total if math.isfinite(total) else -math.inf
 
     @cached_property

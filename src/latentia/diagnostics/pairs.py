@@ -32,7 +32,8 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import IceSettings
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.steps import filter_chain, observations_for
+from latentia.pmc.observing import observe
+from latentia.pmc.steps import filter_chain
 from latentia.pmc.uncertainty.information import Information
 
 Pair = tuple[int, int]
@@ -245,7 +246,7 @@ def ice_pair_comparisons(
             False takes them as known, and then rejects too often if they were fitted.
         options: Those of `confidence_set`, such as `test`, `alpha` and `bandwidth`.
     """
-    data = observations_for(model, Y)
+    data = observe(model, Y)
     if not model.copulas:
         raise InputError(f"{model.variant.value} has no copulas to compare")
     given: Mapping[str, Any] = {"candidates": candidates, "selection_criterion": criterion}

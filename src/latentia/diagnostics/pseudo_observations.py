@@ -14,7 +14,7 @@ from latentia.exceptions import InputError
 from latentia.margins import Margin
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import as_floats
-from latentia.pmc.steps import observations_for
+from latentia.pmc.observing import observe
 
 Key = int | tuple[int, int]
 
@@ -57,7 +57,7 @@ def margin_cdfs(
 
     With state margins, `broadcast` gives a read-only view that holds each F_i only once.
     """
-    data, k = observations_for(model, Y), model.K
+    data, k = observe(model, Y), model.K
     if data.d > 1 or data.many:
         raise InputError("margin_cdfs takes one sequence of one channel")
     given: Any = (clip, 1 - clip) if isinstance(clip, Real) else (0, 1) if clip is None else clip

@@ -1,14 +1,23 @@
 """What a chain asks of the law of one observation."""
 
+from __future__ import annotations
+
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._numerics import Array
+from latentia._numerics.span import ends_of
 from latentia._numerics.unit import Unit
+
+STEP = 1e-5  # of central differences
+# A law on both sides of a step, and how fast each of some free coordinates makes that step.
+Move = tuple["Margin", "Margin", Array]
+Layer = TypeVar("Layer")
 
 
 class Margin(ABC):
@@ -18,6 +27,32 @@ class Margin(ABC):
     is_multivariate: ClassVar[bool] = False
     params: dict[str, Any]
     d: int = 1
+    support: ClassVar[tuple[float, float]] = (-math.inf, math.inf)  # of the standard form
+    ordered = True  # whether values have ranks, which a copula needs
+    has_atoms = False  # whether single values have a probability; `uniform` then gives a `Span`
+    lattice = 0.0  # the spacing of the values, if all the probability is on atoms
+    x: Array | None = None  # the covariates of the rows, once bound by `at`
+
+    def at(self, x: Array | None) -> Self:
+        """The law of rows with these covariates."""
+        return self
+
+    @property
+    def layers(self) -> tuple[Margin, ...]:
+        """This law and those that it wraps, outermost first."""
+        return (self,)
+
+    @property
+    def core(self) -> Margin:
+        return self.layers[-1]
+
+    def layer(self, kind: type[Layer]) -> Layer | None:
+        return next((law for law in self.layers if isinstance(law, kind)), None)
+
+    @property
+    def channels(self) -> tuple[Margin, ...]:
+        """The laws that it joins; or itself."""
+        return (self,)
 
     @classmethod
     @abstractmethod
@@ -51,6 +86,11 @@ class Margin(ABC):
         return self.rvs(len(y), rng)
 
     @property
+    def moments(self) -> tuple[Any, Any]:
+        """The mean, or the median where there is none; and the sd, which may be infinite."""
+        return self.centre, self.spread
+
+    @property
     @abstractmethod
     def centre(self) -> Any:
         """The mean, or the median where there is none."""
@@ -75,12 +115,18 @@ class Margin(ABC):
     def box(self, floor: Any) -> Array:
         """The (2, P) bounds of the free coordinates."""
 
+    def moves(self, origin: Self) -> Iterator[Move]:
+        """Steps along the free coordinates of `origin`, for slopes by differences."""
+        x = origin.free_of(self)
+        for move in STEP * np.eye(len(x)):
+            yield origin.with_free(x + move), origin.with_free(x - move), np.ones(1)
+
     @abstractmethod
     def density_slopes(self, y: Array, origin: Self) -> Array:
         """(P, T) derivatives of the log-density in the free coordinates of `origin`."""
 
     def score_slopes(self, y: Array, log_density: Array, u: Unit, origin: Self) -> Array:
-        """The same for the normal score of `u = uniform(y)`."""
+        """The same for the normal score of `u = uniform(y)`; (2, P, T) for a span's ends."""
         raise NotImplementedError(f"{self.dist_name} has no CDF")
 
     def logpdf(self, y: ArrayLike) -> Any:
@@ -92,7 +138,7 @@ class Margin(ABC):
 
     def cdf(self, y: ArrayLike) -> Any:
         with np.errstate(all="ignore"):
-            p = self.uniform(np.asarray(y, dtype=float)).p
+            p = ends_of(self.uniform(np.asarray(y, dtype=float)))[-1].p
         return np.where(p <= 1e-300, 0.0, p)[()]
 
     def ppf(self, q: ArrayLike) -> Any:

@@ -49,9 +49,7 @@ class ScipyLaw(Univariate):
 
     @classmethod
     def guess(cls, y: Array, weights: Array, floor: Any, anchor: bool = True) -> Self:
-        """Proportions keep a bounded law's own support, and angles their own scale."""
-        if cls.dist_name == "vonmises":
-            return cls(**cls._scipy_fit(y, weights, scale=1.0))
+        """Proportions keep a bounded law's own support."""
         if anchor and -math.inf < cls.support[0] < y.min() and y.max() < cls.support[1] < math.inf:
             return cls(**cls._scipy_fit(y, weights, loc=0.0, scale=1.0) if cls.shapes else {})
         return super().guess(y, weights, floor, anchor)
@@ -92,7 +90,9 @@ def scipy_family(name: str) -> type[Univariate]:
 
     law = getattr(stats, name, None)
     if isinstance(law, stats.rv_discrete):
-        raise InputError(f"{name} is a discrete law; margins must be continuous")
+        raise InputError(
+            f"{name} is discrete; those laws are poisson, nbinom, binom, bernoulli, categorical"
+        )
     if not isinstance(law, stats.rv_continuous):
         raise InputError(f"unknown margin {name!r}: it is not a continuous law of scipy.stats")
     keys = (law.shapes or "").replace(",", " ").split()

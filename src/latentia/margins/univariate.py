@@ -1,7 +1,7 @@
 """Laws with a location, a scale and shapes, as in `scipy.stats`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -13,10 +13,8 @@ from latentia._numerics.optimize import newton
 from latentia._numerics.special import LOG_ROOT_2PI
 from latentia._numerics.unit import Unit
 from latentia.exceptions import InputError
-from latentia.margins.base import Margin
+from latentia.margins.base import STEP, Margin
 from latentia.params import Axis, box_of
-
-_STEP = 1e-5  # of central differences
 
 
 def weighted_moments(y: Array, weights: Array) -> tuple[float, float]:
@@ -31,6 +29,19 @@ def weighted_moments(y: Array, weights: Array) -> tuple[float, float]:
     return float(mean), math.sqrt(scatter / total)
 
 
+def checked_numbers(
+    law: str, params: Mapping[str, Any], known: Collection[str], needed: Collection[str]
+) -> dict[str, float]:
+    for key, value in params.items():
+        if key not in known:
+            raise InputError(f"{law} takes {', '.join(known)}, not {key!r}")
+        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"{law}: {key} must be a finite number, not {value!r}")
+    if absent := [key for key in needed if key not in params]:
+        raise InputError(f"{law} needs the parameter {', '.join(absent)}")
+    return {key: float(value) for key, value in params.items()}
+
+
 class Univariate(Margin):
     """A family writes its standard form; location and scale are handled here.
 
@@ -39,7 +50,6 @@ class Univariate(Margin):
     """
 
     shapes: ClassVar[dict[str, Axis]] = {}
-    support: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     loc = 0.0
     scale = 1.0
 
@@ -49,15 +59,9 @@ class Univariate(Margin):
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Self:
-        known = [*cls.shapes, "loc", "scale"]
-        for key, value in params.items():
-            if key not in known:
-                raise InputError(f"{cls.dist_name} takes {', '.join(known)}, not {key!r}")
-            if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-                raise InputError(f"{cls.dist_name}: {key} must be a finite number, not {value!r}")
-        if absent := [key for key in cls.shapes if key not in params]:
-            raise InputError(f"{cls.dist_name} needs the parameter {', '.join(absent)}")
-        law = cls(**{key: float(value) for key, value in params.items()})
+        law = cls(
+            **checked_numbers(cls.dist_name, params, [*cls.shapes, "loc", "scale"], cls.shapes)
+        )
         if law.scale <= 0:
             raise InputError(f"{cls.dist_name}: scale must be positive, not {law.scale:g}")
         if not law._admissible():
@@ -84,7 +88,7 @@ class Univariate(Margin):
 
     def _slope(self, x: Array) -> Array:
         """The derivative of `_log_pdf`."""
-        step = _STEP * (np.abs(x) + 1e-3 * (self.support[0] != 0))
+        step = STEP * (np.abs(x) + 1e-3 * (self.support[0] != 0))
         return (self._log_pdf(x + step) - self._log_pdf(x - step)) / (2 * step)
 
     @staticmethod
@@ -126,7 +130,6 @@ class Univariate(Margin):
 
     @property
     def moments(self) -> tuple[float, float]:
-        """The mean, or the median where there is none; and the sd, which may be infinite."""
         variance = self._moments()[1]
         return self.centre, self.scale * math.sqrt(
             max(variance, 0)
@@ -221,7 +224,7 @@ class Univariate(Margin):
                 pivot = self._frame(self.params)[0] if "loc" in self.params else 0.0
                 slopes[k] = along_scale - along_x * (x - pivot if pivot else x)
             else:
-                move = _STEP * np.eye(len(free))[k]
+                move = STEP * np.eye(len(free))[k]
                 up, down = self.with_free(free + move), self.with_free(free - move)
                 slopes[k] = (of(up) - of(down)) / (up.free[k] - down.free[k])
         return slopes

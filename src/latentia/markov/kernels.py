@@ -19,7 +19,7 @@ _TINY = 1e-200
 
 
 @formula
-def _step_in_logs(log_weights: Array, t: int, logs: Array, weights: Array, new: Array) -> float:
+def step_in_logs(log_weights: Array, t: int, logs: Array, weights: Array, new: Array) -> float:
     """One forward step without underflow. Returns the log of its normaliser."""
     k = len(new)
     best = -np.inf
@@ -94,7 +94,7 @@ def forward(
             if in_logs:
                 for j in range(0 if logs_current else k):
                     log_message[j] = np.log(message[j] / scale)
-                shifts[t] = _step_in_logs(log_weights, t, log_message, weights, new)
+                shifts[t] = step_in_logs(log_weights, t, log_message, weights, new)
                 total = scale = 1.0
             else:
                 for j in range(k):

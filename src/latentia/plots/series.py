@@ -46,7 +46,11 @@ def _extremes(values: Array, bins: Indices) -> Indices:
 
 
 def regimes(
-    data: Observations, probs: Array, names: Sequence[str], indexes: Sequence[Any] = (None,)
+    data: Observations,
+    probs: Array,
+    names: Sequence[str],
+    indexes: Sequence[Any] = (None,),
+    states: Sequence[str] = (),
 ) -> Figure:
     """Each channel coloured by its most probable state, above the (N, K) probabilities."""
     n, k = probs.shape
@@ -75,6 +79,9 @@ def regimes(
         axes.spines[["top", "right"]].set_visible(False)
         for row in data.first_rows[1:] if len(data.first_rows) <= 50 else ():
             axes.axvline(x[row] - 0.5, color="0.2", linewidth=0.8, linestyle=":")
-    keys = [Patch(color=colour, label=f"state {i}") for i, colour in enumerate(colours)]
+    keys = [
+        Patch(color=colour, label=literal(states[i]) if states else f"state {i}")
+        for i, colour in enumerate(colours)
+    ]
     figure.legend(handles=keys, loc="outside upper center", ncols=min(k, 8), frameon=False)
     return figure

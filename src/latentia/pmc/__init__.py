@@ -40,11 +40,13 @@ from latentia.pmc.inference import (
 from latentia.pmc.missingness import StateMarkovMissingness, StateMissingness
 from latentia.pmc.missingness_lr import MissingnessLRTest, missingness_lr_test
 from latentia.pmc.model import PMCModel
+from latentia.pmc.observing import observe
 from latentia.pmc.outliers.flags import OutlierFlags, flag_outliers
 from latentia.pmc.outliers.predictive import PitChecks, PredictivePIT, pit_checks, predictive_pit
 from latentia.pmc.outliers.robust import RobustFit, robust_estimate
 from latentia.pmc.pmm import classify_pmm, simulate_pmm
 from latentia.pmc.simulation import simulate
+from latentia.pmc.streaming import Reading, Stream
 from latentia.pmc.uncertainty.errors import standard_errors
 from latentia.pmc.variant import Variant
 
@@ -63,11 +65,13 @@ __all__ = [
     "PMCModel",
     "PitChecks",
     "PredictivePIT",
+    "Reading",
     "RobustFit",
     "SemResult",
     "SemTrace",
     "StateMarkovMissingness",
     "StateMissingness",
+    "Stream",
     "Variant",
     "backward",
     "classify",
@@ -91,6 +95,7 @@ __all__ = [
     "missingness_lr_test",
     "mle",
     "mpm",
+    "observe",
     "peano_path",
     "pit_checks",
     "precompute_weights",

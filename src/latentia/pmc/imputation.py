@@ -15,15 +15,17 @@ from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, whole_number
 from latentia.exceptions import InputError
+from latentia.margins import Regressed
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.gaps.crossing import Inside
 from latentia.pmc.gaps.grid import MAX_NODES, Grid
-from latentia.pmc.gaps.laws import Laws
-from latentia.pmc.inference import backward_of, draw, filter_of, filtered
-from latentia.pmc.mixtures import mixture_laws
+from latentia.pmc.gaps.laws import GridScores, Laws
+from latentia.pmc.inference import backward_of, draw, filter_of, filtered, require_no_phases
+from latentia.pmc.mixtures import CellLaws, cell_laws, mixture_laws, stacked
 from latentia.pmc.model import PMCModel
-from latentia.pmc.observations import Observations
-from latentia.pmc.steps import ChainSteps, filter_chain, observations_for
+from latentia.pmc.observing import extended, observe
+from latentia.pmc.phases import folded, owned
+from latentia.pmc.steps import ChainSteps, filter_chain
 from latentia.pmc.tables import Labels, law_frame
 
 logger = logging.getLogger("latentia")
@@ -32,6 +34,11 @@ DEFAULT_QUANTILES = (0.05, 0.5, 0.95)
 FORECAST_CHECK_TOL, FORECAST_CHECK_TOL_TAIL = 0.01, 0.05
 MAX_HORIZON = 1_000_000
 _DENSITY_NODES = 256
+
+
+def _on_nodes(model: PMCModel) -> bool:
+    """Whether the laws are continuous, and the same on every row."""
+    return not (model.margins[0].has_atoms or any(law.layer(Regressed) for law in model.margins))
 
 
 def _masses(steps: ChainSteps) -> Array:
@@ -89,6 +96,7 @@ def gap_posterior(
     model: PMCModel, Y: Any, *, gap_nodes: int | None = None, xi: bool = True
 ) -> GapPosterior:
     """Every posterior of the states, and of the missing values on their grid."""
+    require_no_phases(model)
     run = filtered(model, Y, gap_nodes)
     steps, crossing = run.steps, run.steps.crossing
     if not crossing:
@@ -108,12 +116,17 @@ def gap_posterior(
 
 @dataclass(kw_only=True)
 class _ValueLaws:
-    """`mean` and `sd` are (M,) or (M, d); `quantile_values` is (M, Q) or (M, Q, d)."""
+    """`mean` and `sd` are (M,) or (M, d); `quantile_values` is (M, Q) or (M, Q, d).
+
+    `category_probs` has, for each categorical channel, the (M, values) probabilities. Where the
+    categories are named, `mean` is the code of the likeliest.
+    """
 
     mean: Array
     sd: Array
     quantiles: tuple[float, ...]
     quantile_values: Array
+    category_probs: dict[int, Array]
     log_lik: float
     method: str
     labels: Labels = field(default_factory=Labels, repr=False)
@@ -125,9 +138,13 @@ class _ValueLaws:
         """As in `GapPosterior`."""
         return self._steps.quad_error
 
+    @property
+    def categories(self) -> list[tuple[str, ...]]:
+        return self._steps.model.categories
+
     @cached_property
     def _grid_laws(self) -> tuple[Laws, Array] | None:
-        if not (crossing := self._steps.crossing):
+        if not ((crossing := self._steps.crossing) and _on_nodes(self._steps.model)):
             return None
         return Laws(crossing.lattice), _masses(self._steps)[-len(self.mean) :]
 
@@ -145,8 +162,13 @@ class _ValueLaws:
 
     @cached_property
     def nodes(self) -> Array | None:
-        """The values at which `density` is given; None with several channels."""
+        """The values at which `density` is given; None with several channels or varying margins.
+
+        For values that have a probability, that is the density; under a copula they have no nodes.
+        """
         model = self._steps.model
+        if not _on_nodes(model) and (self._steps.crossing or model.design.names):
+            return None
         if crossing := self._steps.crossing:
             return np.unique(np.concatenate(crossing.lattice.values))
         if model.d > 1:
@@ -164,7 +186,9 @@ class _ValueLaws:
         with numerical_work():
             if self._grid_laws:
                 return self._grid_laws[0].density(self._grid_laws[1], self.nodes)
-            return self._probs @ [margin.pdf(self.nodes) for margin in self._steps.model.margins]
+            model = self._steps.model
+            firsts = np.unique(owned(model, np.arange(model.K)), return_index=True)[1]
+            return self._probs @ [model.margins[m].pdf(self.nodes) for m in firsts]
 
 
 @dataclass(kw_only=True)
@@ -238,22 +262,33 @@ def _laws(run: markov.ForwardPass, levels: tuple[float, ...], last: int = 0) -> 
     steps, crossing, parts = run.steps, run.steps.crossing, []
     rows = steps.data.incomplete[-last:]
     if crossing:
-        laws = Laws(crossing.lattice)
+        laws = Laws(crossing.lattice) if _on_nodes(steps.model) else None
 
         def summarise(inside: Inside) -> None:
-            masses = inside.masses[-last:]
-            parts.append((*laws.moments(masses), laws.quantiles(masses, levels)))
+            masses, x = inside.masses[-last:], steps.data.x_at(inside.batch.rows[-last:])
+            if laws:
+                parts.append(CellLaws(*laws.moments(masses), laws.quantiles(masses, levels)))
+            else:
+                scores = GridScores(crossing.lattice, masses)
+                parts.append(cell_laws(steps.model.margins, x, scores, levels))
 
         if last:  # nothing follows, so the filter is the posterior
             summarise(inside := next(crossing.filtered(crossing.opening(run.probs), final=True)))
             probs = crossing.by_state(inside.masses[-last:])
         else:
             probs = Posterior.after(run, summarise).probs[:, rows].T
-        mean, sd, values = map(np.concatenate, zip(*parts, strict=True))
+        found = stacked(parts)
     else:
         probs = (run.probs if last else Posterior.after(run).probs)[:, rows].T
-        mean, sd, values = mixture_laws(steps.model, steps.data.y[rows], probs.T, levels)
-    fields = {"mean": mean, "sd": sd, "quantiles": levels, "quantile_values": values}
+        found = mixture_laws(steps, rows, probs.T, levels)
+    fields = {
+        "mean": found.mean,
+        "sd": found.sd,
+        "quantiles": levels,
+        "quantile_values": found.quantiles,
+    }
+    fields |= {"category_probs": found.categories}
+    probs = folded(steps.model, probs.T).T
     method = "grid" if crossing else "exact"
     return {**fields, "log_lik": run.log_lik, "method": method, "_steps": steps, "_probs": probs}
 
@@ -275,7 +310,7 @@ def impute(
     data, fields = run.steps.data, _laws(run, levels)
     if whole_number("n_samples", n_samples, 0, 10**9 // len(data)):
         paths, values = draw(markov.ForwardPass(run.steps), generator(rng), n_samples)
-        fields |= {"x_samples": paths, "y_samples": values}
+        fields |= {"x_samples": owned(run.steps.model, paths), "y_samples": values}
     completed = data.y.copy()
     completed[data.incomplete] = fields["mean"]
     return Imputation(
@@ -316,16 +351,16 @@ def forecast(
     gap_nodes: int | None = None,
     quantiles: Sequence[float] = DEFAULT_QUANTILES,
     check_nodes: bool | int = False,
+    covariates: Any = None,
 ) -> Forecast:
     """The laws of the h rows after Y; after its last sequence, if it has several.
 
     `check_nodes` repeats the forecast on twice the nodes, or on the number given, and compares.
+    `covariates` are those of the h rows.
     """
-    past, levels = observations_for(model, Y), _levels(quantiles)
+    past, levels = observe(model, Y), _levels(quantiles)
     h = whole_number("h", h, 1, MAX_HORIZON)
-    y = np.concatenate([past.y, np.full((h, *past.y.shape[1:]), np.nan)])
-    data = Observations(y, [*past.lengths[:-1], past.lengths[-1] + h], past.many)
-    data.known = len(past)
+    data = extended(model, past, h, covariates)
     run = filtered(model, data, gap_nodes)
     fields = _laws(run, levels, h)
     if check_nodes:

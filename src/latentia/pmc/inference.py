@@ -16,19 +16,21 @@ from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator
 from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.pmc.estimation.posterior import Posterior
-from latentia.pmc.model import PMCModel
+from latentia.pmc.model import PMCModel, checked_model
+from latentia.pmc.observing import observe
+from latentia.pmc.phases import expanded, folded, owned
 from latentia.pmc.steps import (
     ChainSteps,
     filter_chain,
     needs_grid,
-    observations_for,
     warn_if_inaccurate,
 )
+from latentia.pmc.terms import log_margins
 
 
 def filtered(model: PMCModel, Y: Any, gap_nodes: int | None, **options: bool) -> markov.ForwardPass:
     """The forward pass over a user's data."""
-    run = filter_chain(model, observations_for(model, Y), gap_nodes, **options)
+    run = filter_chain(model, observe(model, Y), gap_nodes, **options)
     warn_if_inaccurate(run.steps)
     return run
 
@@ -37,8 +39,11 @@ def filtered(model: PMCModel, Y: Any, gap_nodes: int | None, **options: bool) ->
 def classify(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> tuple[Any, Any, float]:
     """The most probable state of each row, P(x_n | Y) as (N, K), and the log-likelihood."""
     run = filtered(model, Y, gap_nodes)
-    states = Posterior.after(run).probs.argmax(axis=0) if run.steps.crossing else run.smooth()
-    return run.steps.data.split(states), run.steps.data.split(run.probs.T), run.log_lik
+    if run.steps.crossing or model.phases:
+        states = (probs := folded(run.steps.model, Posterior.after(run).probs)).argmax(axis=0)
+    else:
+        states, probs = run.smooth(), run.probs
+    return run.steps.data.split(states), run.steps.data.split(probs.T), run.log_lik
 
 
 @numerical_work()
@@ -46,11 +51,12 @@ def viterbi(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> Any:
     """The most probable path of states, taken as a whole.
 
     With copulas or pair margins, gaps make it approximate: it is the best path through the observed
-    rows, and inside a gap each row's most probable state given the two ends.
+    rows, and inside a gap each row's most probable state given the two ends. With phases it is
+    the best path through those.
     """
-    data = observations_for(model, Y)
+    data, model = observe(model, Y), expanded(model)
     if not needs_grid(model, data):
-        return data.split(markov.viterbi(ChainSteps(model, data)))
+        return data.split(owned(model, markov.viterbi(ChainSteps(model, data))))
     steps = filtered(model, data, gap_nodes).steps
     path = markov.viterbi(steps)
     probs, pairs = np.eye(model.K)[path].T, np.empty((model.K, model.K, len(path)))
@@ -60,7 +66,12 @@ def viterbi(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> Any:
         if not model.prior.transition.all():  # the rows' own modes may make a forbidden step
             for n in rows[~data.starts[rows]]:
                 path[n] = pairs[path[n - 1], :, n].argmax()
-    return data.split(path)
+    return data.split(owned(model, path))
+
+
+def require_no_phases(model: PMCModel) -> None:
+    if checked_model(model).phases:
+        raise InputError("with phases, weights and backward messages are not those of the states")
 
 
 @numerical_work()
@@ -69,12 +80,14 @@ def precompute_weights(model: PMCModel, Y: Any) -> tuple[Any, Any]:
 
     They are for inspection: the recursions make their own weights, in logs.
     """
-    steps = ChainSteps(model, observations_for(model, Y), whole=True)
+    require_no_phases(model)
+    steps = ChainSteps(model, observe(model, Y), whole=True)
     data, k = steps.data, model.K
     log_weights, terms = steps.log_weights(slice(0, len(data)))
-    log_f = terms.log_f[:, 1:].reshape(k, -1, len(data))
-    if steps.log_evidence is not None:
-        log_f = log_f + steps.log_evidence[:, None]
+    log_f = terms.log_f[:, 1:] if terms else log_margins(model, data.y, data.x)
+    log_f = log_f.reshape(k, -1, len(data))
+    if steps.evidence.on_states is not None:
+        log_f = log_f + steps.evidence.on_states[:, None]
     densities = np.exp(np.broadcast_to(log_f, log_weights.shape).transpose(2, 0, 1), order="C")
     weights = data.split(np.exp(log_weights.transpose(2, 0, 1), order="C"))
     return [w[1:] for w in weights] if data.many else weights[1:], data.split(densities)
@@ -90,7 +103,7 @@ def forward(
     is as fast, and cannot underflow.
     """
     run = filtered(model, Y, gap_nodes)
-    return run.steps.data.split(filter_of(run).T), run.log_lik
+    return run.steps.data.split(folded(run.steps.model, filter_of(run)).T), run.log_lik
 
 
 def filter_of(run: markov.ForwardPass) -> Array:
@@ -115,7 +128,8 @@ def backward_of(steps: ChainSteps, filter_: Array, probs: Array) -> Array:
 @numerical_work()
 def backward(model: PMCModel, Y: Any, W: Any = None, *, gap_nodes: int | None = None) -> Any:
     """p(later rows | x_n, y_n) as (N, K), each row scaled to sum to 1. `W` is as in `forward`."""
-    data = observations_for(model, Y)
+    require_no_phases(model)
+    data = observe(model, Y)
     if not needs_grid(model, data):
         return data.split(markov.backward_messages(ChainSteps(model, data, whole=True)).T)
     run = filtered(model, data, gap_nodes)
@@ -176,7 +190,7 @@ def sample_posterior(
     """
     run = filtered(model, Y, gap_nodes)
     paths, values = draw(run, generator(rng), 1, return_y)
-    data = run.steps.data
+    data, paths = run.steps.data, owned(run.steps.model, paths)
     if not return_y:
         return data.split(paths[0])
     completed = data.y.copy()
@@ -192,11 +206,14 @@ def draw(
     paths = run.sample(rng, count)
     if run.steps.crossing:
         return paths, run.steps.crossing.draw(paths, rng)
-    rows = data.incomplete if values else []
+    rows = data.incomplete[: None if values else 0]
+    if run.steps.scores and len(rows):
+        return paths, np.array([run.steps.scores.draw(path, rng) for path in paths])
     completed, states = np.repeat(data.y[rows][None], count, axis=0), paths[:, rows]
     for state in np.unique(states):
         chosen = states == state
-        completed[chosen] = model.margin(state, state).complete(completed[chosen], rng)
+        law = model.margin(state, state).at(data.x_at(rows[np.nonzero(chosen)[1]]))
+        completed[chosen] = law.complete(completed[chosen], rng)
     return paths, completed
 
 

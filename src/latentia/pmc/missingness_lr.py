@@ -21,8 +21,9 @@ from latentia.pmc.estimation.settings import IceSettings, MleSettings
 from latentia.pmc.missingness import MECHANISMS, StateMarkovMissingness
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.observing import observe
 from latentia.pmc.simulation import simulate
-from latentia.pmc.steps import filter_chain, observations_for
+from latentia.pmc.steps import filter_chain
 
 Fit = tuple[PMCModel, float]
 
@@ -151,7 +152,7 @@ def missingness_lr_test(
     ICE chooses the families, by `ice_cfg`; both hypotheses are then maximised directly, with the
     margins if `fit_margins` is set. Each bootstrap replicate repeats those maximisations.
     """
-    data, k = observations_for(model, Y), model.K
+    data, k = observe(model, Y), model.K
     degrees = {("state", "common"): k - 1, ("state-markov", "common"): 2 * k - 2}
     degrees["state-markov", "state"] = k
     if not (df := degrees.get((alternative, null))):

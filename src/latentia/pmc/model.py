@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from latentia._files import PathLike
-from latentia._numerics import Array
+from latentia._numerics import Array, Indices
 from latentia.copulas import FAMILIES, CopulaVirt
 from latentia.exceptions import InputError
-from latentia.margins import Margin
-from latentia.params import Packing
+from latentia.margins import Categorical, Joined, Margin
+from latentia.pmc.channels.lag import Lag
+from latentia.pmc.design import NO_DESIGN, Design
+from latentia.pmc.drivers import Drivers
+from latentia.pmc.margin_tables import Law, table_of
 from latentia.pmc.missingness import Missingness, parse_missingness
-from latentia.pmc.parsing import FORMAT_VERSION, parse_model
+from latentia.pmc.parsing import format_version, parse_model
 from latentia.pmc.prior import Prior
 from latentia.pmc.toml_file import read_toml, write_toml
 from latentia.pmc.variant import Variant
@@ -48,6 +51,12 @@ class PMCModel:
     pair_margins: bool
     copulas: tuple[CopulaVirt, ...]
     missingness: Missingness | None
+    design: Design = NO_DESIGN  # the columns that margins and `drivers` may depend on
+    drivers: Drivers | None = None
+    phases: tuple[int, ...] = ()  # by state, if some dwell time is not geometric
+    names: tuple[str, ...] = ()  # of the states
+    held_pairs: frozenset[int] = frozenset()  # the places in `copulas` that are not fitted
+    owners: Indices | None = None  # if its states are phases of another chain, theirs
     path: Path
     _tables: dict[str, Any]  # the source, for its other keys and the order of its blocks
     _text: str  # the source, for its comments
@@ -94,17 +103,21 @@ class PMCModel:
     def with_missingness(self, missingness: Mapping[str, Any] | Missingness | None) -> PMCModel:
         return self.replace(missingness=parse_missingness(missingness, self.K))
 
-    def reordered(self, order: Sequence[int]) -> PMCModel:
-        """The same chain, whose state n is the present state `order[n]`."""
+    def reordered(self, order: Sequence[int], prior: Prior | None = None) -> PMCModel:
+        """The same chain, whose state n is the present state `order[n]`, or with a new prior."""
         pairs = [i * self.K + j for i in order for j in order]
         mechanism = self.missingness and {
             key: value if key == "mechanism" else [value[i] for i in order]
             for key, value in self.missingness.to_table().items()
         }
         return self.replace(
-            prior=type(self.prior)(self.prior.matrix[np.ix_(order, order)]),
+            prior=prior or self.prior.reordered(order),
             margins=tuple(self.margins[m] for m in (pairs if self.pair_margins else order)),
             copulas=tuple(self.copulas[pair] for pair in pairs if self.copulas),
+            drivers=self.drivers and self.drivers.reordered(order),
+            phases=tuple(self.phases[i] for i in order if self.phases),
+            names=tuple(self.names[i] for i in order if self.names),
+            held_pairs=frozenset(n for n, pair in enumerate(pairs) if pair in self.held_pairs),
         ).with_missingness(mechanism or None)
 
     @property
@@ -114,6 +127,21 @@ class PMCModel:
     @property
     def d(self) -> int:
         return self.margins[0].d
+
+    @property
+    def joined(self) -> bool:
+        """Whether each of several channels has a law of its own."""
+        return isinstance(self.margins[0], Joined)
+
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        return self.names or tuple(map(str, range(self.K)))
+
+    @property
+    def categories(self) -> list[tuple[str, ...]]:
+        """By channel, the names that the data's codes stand for; empty where they are numbers."""
+        laws = self.margins[0].channels * (1 if self.joined else self.d)
+        return [law.names if isinstance(law, Categorical) else () for law in laws]
 
     @property
     def margin_structure(self) -> str:
@@ -135,8 +163,15 @@ class PMCModel:
 
     @property
     def n_params(self) -> int:
-        """The number of parameters that `mle` fits."""
-        return len(Packing([self.prior, *self.margins, *self.copulas]).start)
+        """The number of parameters that `mle` fits, and of the states with several phases."""
+        copulas = [c for pair, c in enumerate(self.copulas) if pair not in self.held_pairs]
+        parts = [self.prior, *filter(None, [self.drivers]), *self.margins]
+        sizes = [*(len(part.free) for part in parts), *(copula.n_params for copula in copulas)]  # type: ignore[attr-defined]
+        return sum(sizes) + sum(count > 1 for count in self.phases)
+
+    def pair_of(self, i: int, j: int) -> tuple[int, int]:
+        """The states whose phases i and j are; without phases, themselves."""
+        return (i, j) if self.owners is None else (int(self.owners[i]), int(self.owners[j]))
 
     def margin_index(self, i: int, j: int | None = None) -> int:
         """Where f_ij is in `margins`."""
@@ -195,17 +230,34 @@ class PMCModel:
     def margin_blocks(self) -> list[dict[str, Any]]:
         """The `[[margins]]` blocks, sorted by their indices."""
         laws = zip(self.margin_keys, self.margins, strict=True)
-        values = [{**key, "dist": law.dist_name, "params": law.params} for key, law in laws]
-        return self._blocks("margins", values, {"j"})
+        values = [key | table_of(law, self.design) for key, law in laws]
+        return self._blocks("margins", values, {"j", *Law.model_fields})
 
     def copula_blocks(self) -> list[dict[str, Any]]:
         """The `[[copulas]]` blocks, sorted by their indices."""
-        values = [
-            {"i": n // self.K, "j": n % self.K, "name": copula.name, "tau": copula.tau_k}
-            | {key: copula.params[key] for key in copula.extras}
-            for n, copula in enumerate(self.copulas)
-        ]
-        return self._blocks("copulas", values, {k for f in FAMILIES.values() for k in f.extras})
+        values: list[dict[str, Any]] = []
+        for pair, copula in enumerate(self.copulas):
+            block = {"i": pair // self.K, "j": pair % self.K, "name": copula.name}
+            if isinstance(copula, Lag):
+                block["lag"] = copula.matrix
+            else:
+                block |= {"tau": copula.tau_k} | {key: copula.params[key] for key in copula.extras}
+            values.append(block | ({"held": True} if pair in self.held_pairs else {}))
+        extras = {key for family in FAMILIES.values() for key in family.extras}
+        return self._blocks("copulas", values, {"tau", "lag", "held", *extras})
+
+    def _options(self) -> dict[str, dict[str, Any]]:
+        """By table, the keys that only some models have; None where this one does not."""
+        prior, effects = self.prior, self.drivers and self.design.table_of(self.drivers.effects)
+        return {
+            "model": {"state_names": list(self.names) or None},
+            "prior": {
+                "initial": prior.given,
+                "held": np.argwhere(prior.held) if np.any(prior.held) else None,
+                "phases": list(self.phases) or None,
+                "effects": effects,
+            },
+        }
 
     @property
     def raw(self) -> dict[str, Any]:
@@ -217,6 +269,11 @@ class PMCModel:
             if getattr(self, key) != default:
                 header[key] = getattr(self, key)
         raw.setdefault("prior", {})[self.prior.key] = self.prior.matrix.tolist()
+        for table, options in self._options().items():
+            raw[table] = _plain(raw[table] | options)
+        raw.pop("design", None)
+        if self.design.names:
+            raw["design"] = self.design.model_dump(exclude_defaults=True)
         for table, blocks in (("margins", self.margin_blocks()), ("copulas", self.copula_blocks())):
             place = {(b["i"], b.get("j", 0)): n for n, b in enumerate(raw.get(table, []))}
             if blocks:
@@ -226,9 +283,8 @@ class PMCModel:
         elif raw.get("missingness", {}).get("mechanism") != "ignorable":
             raw.pop("missingness", None)
         # The model proper comes first, then settings and notes.
-        return {
-            key: raw[key] for key in ("model", "prior", "margins", "copulas", *raw) if key in raw
-        }
+        order = ("model", "design", "prior", "margins", "copulas", *raw)
+        return {key: raw[key] for key in order if key in raw}
 
     def table(self, name: str) -> dict[str, Any]:
         """A copy of one of the file's tables of settings or notes; empty if absent."""
@@ -245,7 +301,7 @@ class PMCModel:
         if path is None and self.path == Path("memory"):
             raise InputError("this model was not read from a file, so save needs a path")
         raw = self.raw
-        raw["model"]["format_version"] = FORMAT_VERSION
+        raw["model"]["format_version"] = format_version(raw)
         write_toml(target := Path(path or self.path), raw, self._text)
         return target
 

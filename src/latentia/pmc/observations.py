@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -74,8 +75,23 @@ class Gaps(NamedTuple):
     closings: Indices  # the observed row after it; its own last row if it is trailing
 
 
+@dataclass(frozen=True)
+class Opening:
+    """The filter at a row, from which a later piece of the same sequence goes on."""
+
+    log_probs: Array
+    masses: Array | None = None  # on a grid's nodes, if the row is missing
+    means: Array | None = None  # by state, of the normal scores of joined channels
+    covs: Array | None = None
+
+
 class Observations:
     """One or several sequences. `y` is (N,) for one channel and (N, d) for more."""
+
+    x: Any = None  # the (N, C) design matrix, if the model has one
+    clock: Any = None  # with it, each row's time for the seasons
+    labels: Any = None  # each row's known state, or −1
+    opening: Opening | None = None  # if row 0 was filtered already
 
     def __init__(self, y: Array, lengths: Sequence[int] | Indices, many: bool = False) -> None:
         self.y, self.lengths, self.many = y, np.asarray(lengths), many
@@ -88,6 +104,7 @@ class Observations:
         self.n_observed = len(y) - self.n_missing
         # What a missingness mechanism sees, on the rows `known`, when values are hidden or filled.
         self.mask, self.known = self.missing, len(y)
+        self._steps: dict[tuple[int, int], Any] = {}
 
     @classmethod
     def of(cls, data: Any, d: int | None = None) -> Observations:
@@ -130,9 +147,22 @@ class Observations:
 
     def with_values(self, y: Array) -> Observations:
         """Other values in the same rows, some perhaps hidden or filled in, under the same mask."""
-        other = Observations(y, self.lengths, self.many)
+        other = self.taken(slice(None), self.lengths, y)
         other.mask, other.known = self.mask, self.known
         return other
+
+    def taken(self, rows: Any, lengths: Any, y: Array | None = None) -> Observations:
+        """These rows, cut into sequences, with their covariates and labels; perhaps new values."""
+        other = Observations(
+            self.y[rows] if y is None else y, lengths, self.many or len(lengths) > 1
+        )
+        for name in ("x", "clock", "labels"):
+            if (values := getattr(self, name)) is not None:
+                setattr(other, name, values[rows])
+        return other
+
+    def x_at(self, rows: Any) -> Array | None:
+        return None if self.x is None else self.x[rows]
 
     def log_evidence(self, mechanism: Any) -> Array:
         """(K, N) logs of the mask's probability in each state."""
@@ -152,7 +182,7 @@ class Observations:
         if not self.n_missing or self.d > 1:
             return self.y
         some = self.y[self.observed][:: 1 + self.n_observed // 100]
-        return np.where(self.missing, np.median(some) if len(some) else 1.0, self.y)
+        return np.where(self.missing, np.sort(some)[len(some) // 2] if len(some) else 1.0, self.y)
 
     @cached_property
     def gaps(self) -> Gaps:
@@ -201,6 +231,15 @@ class Observations:
         """By channel, the distinct values (NaN last) and each row's index among them."""
         channels = self.y.reshape(len(self), -1).T
         return [np.unique(channel, return_inverse=True) for channel in channels]
+
+    def distinct_steps(self, rows: slice) -> tuple[Indices, Indices]:
+        """Among the steps into `rows`, one for each pair of values; and each one's place there."""
+        if (key := (rows.start, rows.stop)) not in self._steps:
+            values, codes = self.distinct[0]
+            before = codes[np.maximum(np.arange(rows.start, rows.stop) - 1, 0)]
+            steps = before * len(values) + codes[rows]
+            self._steps[key] = np.unique(steps, return_index=True, return_inverse=True)[1:]
+        return self._steps[key]
 
     def most_states(self, enough: int) -> int:
         """How many continuous states the distinct rows can support, counted up to `enough`."""

@@ -6,73 +6,65 @@ import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field
 
-from latentia._validation import suggestion, validated
-from latentia.copulas import CopulaVirt, family_named
+from latentia._validation import validated
+from latentia.copulas import family_named
 from latentia.exceptions import InputError
-from latentia.margins import Margin, make_margin, margin_family
+from latentia.margins import Joined, Margin, Univariate, margin_family
+from latentia.pmc.channels.lag import Lag
+from latentia.pmc.compatibility import require_compatible
+from latentia.pmc.design import NO_DESIGN, Design
+from latentia.pmc.drivers import Drivers
+from latentia.pmc.margin_tables import Finite, Law, Probability, Table, law_from, refuse_misspelt
 from latentia.pmc.missingness import parse_missingness
 from latentia.pmc.prior import JointLaw, Prior, Transitions
 from latentia.pmc.variant import Variant
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_STATES = 256
+MAX_PHASES = 30
 
 logger = logging.getLogger("latentia")
-Probability = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-def _refuse_misspelt(keys: Any, known: Any) -> None:
-    """Keys of the user's own are kept, unless one looks like a slip for a key that is absent."""
-    absent = [key for key in known if key not in keys]
-    for key in keys:
-        if key not in known and (hint := suggestion(key, absent, cutoff=0.8)):
-            raise InputError(f"unknown key {key!r}{hint}")
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spelling(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
-            _refuse_misspelt(values, cls.model_fields)
-        return values
-
-
-class _Header(_Table):
+class _Header(Table):
     variant: Variant
     name: str = "unnamed"
     K: int = Field(2, ge=1, le=MAX_STATES)
     N_default: int = Field(5000, ge=1)
     d: int = Field(1, ge=1)
     margin_structure: Literal["state", "pair"] | None = None
+    state_names: list[str] = []
     format_version: int = Field(FORMAT_VERSION, ge=1)
 
 
-class _PriorTable(_Table):
+class _PriorTable(Table):
     A: list[list[Probability]] | None = None
     p: list[list[Probability]] | None = None
+    initial: list[Probability] | None = None
+    held: list[tuple[int, int]] = []
+    phases: list[Annotated[int, Field(ge=1, le=MAX_PHASES)]] = []
+    effects: dict[str, list[list[Finite]]] = {}
 
 
-class _MarginBlock(_Table):
+class _MarginBlock(Law):
     i: int
     j: int | None = None
-    dist: str
-    params: dict[str, Any] = {}
     candidates: list[str] | None = Field(None, min_length=1)
 
 
-class _CopulaBlock(_Table):
+class _CopulaBlock(Table):
     i: int
     j: int
     name: str
-    tau: float
+    tau: float | None = None
+    lag: list[list[Finite]] | None = None
+    held: bool = False
 
 
 class _Reading(BaseModel):
@@ -87,8 +79,9 @@ class _Fit(BaseModel):
     reading: _Reading = _Reading()
 
 
-class _File(_Table):
+class _File(Table):
     model: _Header
+    design: Design = NO_DESIGN
     prior: _PriorTable
     margins: list[_MarginBlock] = Field(min_length=1)
     copulas: list[_CopulaBlock] = []
@@ -138,23 +131,44 @@ def _prior(table: _PriorTable, header: _Header) -> Prior:
             raise InputError(f"{what} sums to {total:.8g}, not 1")
     if kind.tied and np.abs(matrix - matrix.T).max() > 1e-6:
         logger.warning("The joint law p is not symmetric, so the chain is not reversible.")
-    return kind(matrix)
+    if kind.tied:
+        if table.initial or table.held or table.phases or table.effects:
+            raise InputError("initial, held, phases and effects belong to the HMC variants")
+        return JointLaw(matrix)
+    if table.initial and (len(table.initial) != k or abs(sum(table.initial) - 1) > 1.1e-5):
+        raise InputError(f"initial must be {k} probabilities that sum to 1")
+    if len(table.phases) not in (0, k) or sum(table.phases) > MAX_STATES:
+        raise InputError(f"phases must be {k} numbers, of at most {MAX_STATES} in all")
+    held = np.zeros((k, k), dtype=bool)
+    for i, j in table.held:
+        if not (0 <= i < k and 0 <= j < k):
+            raise InputError(f"held names the entry {[i, j]}, but K = {k}")
+        held[i, j] = True
+    initial = np.array(table.initial) if table.initial else None
+    return Transitions(matrix, initial, held if table.held else False)
 
 
-def _margin(block: _MarginBlock, d: int) -> Margin:
+def _margin(block: _MarginBlock, d: int, design: Design) -> Margin:
     with _at(_label(block.i, block.j)):
-        margin = make_margin(block.dist, block.params)
+        margin = law_from(block, design)
         if margin.d != d or (margin.is_multivariate and d == 1):
-            needed = f"multivariate_normal margins of {d} channels" if d > 1 else "univariate laws"
+            needed = (
+                f"multivariate_normal or joined margins of {d} channels"
+                if d > 1
+                else "univariate laws"
+            )
             raise InputError(f"[model] has d = {d}, which needs {needed}")
         for name in block.candidates or ():
-            margin_family(name)
+            if not (isinstance(margin, Univariate) and issubclass(margin_family(name), Univariate)):
+                raise InputError("candidates are for plain continuous laws of one channel")
     return margin
 
 
-def _margins(blocks: list[_MarginBlock], header: _Header) -> tuple[list[Margin], bool]:
+def _margins(
+    blocks: list[_MarginBlock], header: _Header, design: Design
+) -> tuple[list[Margin], bool]:
     k, paired = header.K, blocks[0].j is not None
-    margins = [_margin(block, header.d) for block in _in_order(blocks, k, paired)]
+    margins = [_margin(block, header.d, design) for block in _in_order(blocks, k, paired)]
     if paired and header.margin_structure == "state":
         for i, j in np.ndindex(k, k):
             if repr(margins[i * k + j]) != repr(margins[i * k]):
@@ -167,10 +181,24 @@ def _margins(blocks: list[_MarginBlock], header: _Header) -> tuple[list[Margin],
     return margins, paired
 
 
-def _copula(block: _CopulaBlock) -> CopulaVirt:
+def _lag(block: _CopulaBlock, size: int) -> Lag:
+    if block.name != Lag.name:
+        raise InputError(f"several channels are linked by {Lag.name} or Prod, not {block.name}")
+    if not block.lag or {len(block.lag), *map(len, block.lag)} != {size}:
+        raise InputError(f"lag must be a {size}×{size} matrix")
+    if np.linalg.norm(block.lag, 2) >= 1:
+        raise InputError("the singular values of lag must be under 1")
+    return Lag(np.array(block.lag))
+
+
+def _copula(block: _CopulaBlock, margin: Margin) -> Any:
     with _at(_label(block.i, block.j)):
+        if isinstance(margin, Joined) and block.name != "Prod":
+            return _lag(block, len(margin.linked))
+        if block.tau is None and block.name != "Prod":
+            raise InputError("tau is missing")
         family, given = family_named(block.name), block.model_extra or {}
-        _refuse_misspelt(given.keys() - {"delta", "delta6", "delta8", "psi"}, family.extras)
+        refuse_misspelt(given.keys() - {"delta", "delta6", "delta8", "psi"}, family.extras)
         return family(block.tau, **{key: given[key] for key in family.extras if key in given})
 
 
@@ -182,20 +210,27 @@ def parse_model(raw: Mapping[str, Any], source: str) -> dict[str, Any]:
         raise InputError(f"{source} has format version {version}; upgrade latentia to read it")
     file = validated(_File, raw, source)
     header, copulas = file.model, []
-    if header.d > 1 and header.variant.uses_copula:
-        raise InputError(f"{source}: {header.variant.value} takes one channel, not d = {header.d}")
+    joined = file.margins[0].dist == Joined.dist_name
+    if header.d > 1 and header.variant.uses_copula and not joined:
+        raise InputError(
+            f"{source}: {header.variant.value} takes one channel, not d = {header.d}, "
+            "unless its margins are joined"
+        )
+    if (names := header.state_names) and not len(names) == len(set(names)) == header.K:
+        raise InputError(f"{source}: state_names must be {header.K} distinct names")
     with _at(f"{source}: [prior]"):
         prior = _prior(file.prior, header)
+        effects = file.design.effects(file.prior.effects, (header.K, header.K))
     with _at(f"{source}: [[margins]]"):
-        margins, paired = _margins(file.margins, header)
+        margins, paired = _margins(file.margins, header, file.design)
     with _at(f"{source}: [[copulas]]"):
         if header.variant.uses_copula:
-            copulas = [_copula(block) for block in _in_order(file.copulas, header.K, True)]
+            copulas = [_copula(b, margins[0]) for b in _in_order(file.copulas, header.K, True)]
         elif file.copulas:
             logger.warning("%s has no copulas; its [[copulas]] are ignored.", header.variant.value)
     with _at(f"{source}: [missingness]"):
         missingness = parse_missingness(file.missingness, header.K)
-    return {
+    parts = {
         "variant": header.variant,
         "name": header.name,
         "N_default": header.N_default,
@@ -204,4 +239,25 @@ def parse_model(raw: Mapping[str, Any], source: str) -> dict[str, Any]:
         "pair_margins": paired,
         "copulas": tuple(copulas),
         "missingness": missingness,
+        "design": file.design,
+        "drivers": Drivers(effects, prior.matrix > 0) if effects.columns else None,
+        "phases": tuple(file.prior.phases) if max(file.prior.phases, default=1) > 1 else (),
+        "names": tuple(header.state_names),
+        "held_pairs": frozenset(b.i * header.K + b.j for b in file.copulas if b.held and copulas),
     }
+    with _at(source):
+        require_compatible(SimpleNamespace(**parts))
+    return parts
+
+
+def format_version(raw: Mapping[str, Any]) -> int:
+    """The earliest version that can hold these tables, so that older releases refuse no more."""
+    first = {"variant", "A", "p", "i", "j", "dist", "params", "candidates", "name", "tau"}
+    later = {"design", "state_names"}.union(
+        *(kind.model_fields.keys() - first for kind in (_PriorTable, _MarginBlock, _CopulaBlock))
+    )
+    blocks = [raw, raw["model"], raw["prior"], *raw["margins"], *raw.get("copulas", [])]
+    discrete = any(
+        margin_family(b["dist"]).has_atoms for b in raw["margins"] if "channels" not in b
+    )
+    return 2 if discrete or any(later & block.keys() for block in blocks) else 1

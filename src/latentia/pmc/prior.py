@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -35,8 +35,22 @@ class Prior:
     stationary: Array
     initial: Array  # the law of the first state, with state margins
 
+    given: Array | None = None  # a fixed `initial`, in place of the stationary law
+    held: Any = False  # a mask of the entries that are not fitted
+
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
+
+    def like(self, matrix: Array) -> Self:
+        """Another matrix, under the same constraints."""
+        return type(self)(matrix)
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        return type(self)(self.matrix[np.ix_(order, order)])
+
+    def about(self, log_slopes: Array, counts: Array) -> Array:
+        """Slopes whose rows sum to 0, put on the footing of the counts, as `slope` expects."""
+        return log_slopes + counts.sum(axis=1, keepdims=True) * self.transition
 
     def _totals(self, matrix: Array) -> Array:
         """The sums of the groups of entries that are normalised together, as a column."""
@@ -44,7 +58,8 @@ class Prior:
 
     @cached_property
     def _roots(self) -> Array:
-        return np.sqrt((self.matrix + self.matrix.T) / 2 if self.tied else self.matrix)
+        matrix = np.where(self.held, 0, self.matrix)
+        return np.sqrt((matrix + matrix.T) / 2 if self.tied else matrix)
 
     @cached_property
     def _cells(self) -> tuple[Indices, ...]:
@@ -72,14 +87,18 @@ class Prior:
         return roots * roots + _TRACE * (self._roots > 0)
 
     def with_free(self, x: Array) -> Self:
-        squares = self._squares(x)
-        return type(self)(squares / self._totals(squares))
+        return self._sharing(self._squares(x))
+
+    def _sharing(self, weights: Array) -> Self:
+        """The prior whose fitted entries share what the held ones leave, in these proportions."""
+        kept, totals = self.matrix * self.held, self._totals(weights)
+        return self.like(kept + weights / np.maximum(totals, 1e-300) * (1 - self._totals(kept)))
 
     def slope(self, x: Array, log_slopes: Array, counts: Array) -> Slope:
         """The slope at x, from the derivatives in the logs of the entries there."""
         squares = self._squares(x)
         rows, columns = self._cells
-        totals = self._totals(squares)
+        totals, log_slopes = self._totals(squares) + 1e-300, np.where(self.held, 0, log_slopes)
         excess = log_slopes - squares / totals * self._totals(log_slopes)
         copies = 1 + self.tied * (rows != columns)
         excess = (excess + excess.T) / 2 if self.tied else excess
@@ -106,23 +125,35 @@ class Prior:
 class Transitions(Prior):
     key, tied = "A", False
 
-    def __init__(self, matrix: Array) -> None:
+    def __init__(self, matrix: Array, initial: Array | None = None, held: Any = False) -> None:
         self.matrix = self.transition = np.ascontiguousarray(matrix)
-        self.stationary = stationary_law(self.transition)
+        self.given, self.held, self.stationary = initial, held, stationary_law(self.transition)
         self.joint = self.stationary[:, None] * matrix
-        self.initial = self.joint.sum(axis=0)
+        self.initial = self.joint.sum(axis=0) if initial is None else initial
+
+    def like(self, matrix: Array) -> Self:
+        return type(self)(matrix, self.given, self.held)
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        pairs, initial = np.ix_(order, order), self.given
+        held = self.held[pairs] if np.ndim(self.held) else False
+        return type(self)(self.matrix[pairs], None if initial is None else initial[order], held)
 
     def log_slopes(self, counts: Array, first: Array) -> Array:
+        if self.given is not None:
+            return counts
         return counts + stationary_slopes(self.transition, self.stationary, first)
 
     def fitted(self, counts: Array, first: Array) -> Self:
         """The exact maximum. The first state follows the stationary law, so it counts too."""
         allowed = self.matrix > 0
+        if self.given is not None:
+            return self._sharing((counts + _TRACE) * (self._roots > 0))
         # Returning from where sequences end to where they begin keeps every state recurrent.
         drift = counts.sum(axis=0) - counts.sum(axis=1)
         ends, beginnings = np.maximum(drift, 0), np.maximum(-drift, 0)
         balanced = counts + np.outer(ends, beginnings) / (2 * ends.sum() + _TRACE)
-        start = type(self)(_rows_normalised((balanced + _TRACE) * allowed))
+        start = self._sharing((balanced + _TRACE) * (self._roots > 0))
 
         def log_lik(prior: Prior) -> float:
             steps = counts[allowed] @ np.log(prior.matrix[allowed])
@@ -136,10 +167,7 @@ class Transitions(Prior):
             return log_lik(prior), lambda: start.slope(x, prior.log_slopes(counts, first), counts)
 
         ascent = QuasiNewton(objective, start.free, start.box(), tolerance=1e-2)
-        value = ascent.value
-        while ascent.step() and ascent.value > value + 0.02:
-            value = ascent.value
-        return start.with_free(ascent.x)
+        return start.with_free(ascent.climbed(least_gain=0.02))
 
 
 class JointLaw(Prior):

@@ -1,5 +1,6 @@
 """Drawing sequences from a model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,17 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.compiled import ScalarFunctions, call, kernel, scalar_functions
 from latentia._numerics.parallel import numerical_work
+from latentia._numerics.span import ends_of
 from latentia._numerics.unit import Unit
 from latentia._validation import generator, whole_number
 from latentia.exceptions import SamplingConvergenceError
+from latentia.margins import Margin, Regressed
 from latentia.markov.kernels import choose
+from latentia.pmc.channels.filter import drawn_scores, values_along
 from latentia.pmc.model import PMCModel, checked_model
+from latentia.pmc.observations import Observations
+from latentia.pmc.observing import columns_of, observe
+from latentia.pmc.phases import expanded, owned
 
 MAX_ROWS = 500_000_000
 
@@ -38,23 +45,50 @@ def _log_density(margin: Any, io: Any) -> None:
 
 
 @kernel
-def _draw_states(initial: Array, transition: Array, uniforms: Array) -> Indices:
+def _draw_states(initial: Array, transitions: Array, uniforms: Array) -> Indices:
+    """`transitions` is (K, K, N) for a matrix into each row, or (K, K, 1)."""
     states = np.empty(len(uniforms), dtype=np.int64)
-    states[0] = choose(initial, uniforms[0])
+    states[0], varying = choose(initial, uniforms[0]), transitions.shape[2] > 1
     for n in range(1, len(states)):
-        states[n] = choose(transition[states[n - 1]], uniforms[n])
+        states[n] = choose(transitions[states[n - 1], :, n * varying], uniforms[n])
     return states
 
 
 @kernel
-def _link_uniforms(copulas: ScalarFunctions, k: int, states: Indices, p: Array, q: Array) -> None:
-    """Turn independent uniforms (p, and its complement q) into the chain's, in place."""
-    io = np.empty(6)
+def _link_uniforms(
+    copulas: ScalarFunctions, states: Indices, p: Array, q: Array, atoms: Array, shares: Array
+) -> None:
+    """Turn independent uniforms (p, and its complement q) into the chain's, in place.
+
+    `atoms` has each state's lower and upper ends of the intervals that single values take. After
+    such a value the next row follows a fresh point of its interval, and so only the value.
+    """
+    io, k = np.empty(6), len(atoms)
     io[2], io[3] = p[0], q[0]
     for n in range(1, len(states)):
+        if len(shares):
+            low, high = atoms[states[n - 1], 0], atoms[states[n - 1], 1]
+            at = np.searchsorted(high, io[2])
+            if at < len(high) and low[at] < io[2]:
+                io[2] = low[at] + shares[n] * (high[at] - low[at])
+                io[3] = 1 - io[2]
         io[0], io[1] = p[n], q[n]
         call(copulas, states[n - 1] * k + states[n], io)
         p[n], q[n] = io[2], io[3]
+
+
+def _atoms(model: PMCModel) -> Array:
+    """(K, 2, values) ends. Values too rare or too many to list have points for intervals."""
+    values = np.array(getattr(model.margins[0], "atoms", getattr(model.margins[0], "values", [])))
+    if (step := model.margins[0].lattice) and not hasattr(model.margins[0], "values"):
+        for law in model.margins:
+            low, middle, high = law.ppf([1e-12, 0.5, 1 - 1e-12])
+            steps = np.arange(
+                max(low - middle, -1e4 * step) // step, min(high - middle, 1e4 * step) // step + 2
+            )
+            values = np.append(values, middle + step * steps)
+        values = np.sort(values)[np.diff(np.sort(values), prepend=-np.inf) > step / 2]
+    return np.array([[end.p for end in ends_of(law.uniform(values))] for law in model.margins])
 
 
 @kernel
@@ -92,18 +126,63 @@ def _draw_pairs(
     return states, y
 
 
-def _with_state_margins(model: PMCModel, n: int, rng: np.random.Generator) -> tuple[Indices, Array]:
-    states = _draw_states(model.prior.initial, model.prior.transition, rng.random(n))
+def _by_state(model: PMCModel, states: Indices, x: Any) -> Iterator[tuple[Indices, Margin]]:
+    for state, margin in enumerate(model.margins):
+        if len(rows := np.flatnonzero(states == state)):
+            yield rows, margin.at(x if x is None else x[rows])
+
+
+def _linked_intervals(model: PMCModel, states: Indices, x: Any, rng: np.random.Generator) -> Array:
+    """As `_link_uniforms`, where covariates give each row its own intervals.
+
+    All rows are redrawn from the same noise until none changes; only those after a change need it.
+    """
+    (w, share), y = rng.random((2, len(states))), np.full(len(states), np.nan)
+    u, rows = Unit(*np.full((2, len(states)), 0.5)), np.arange(len(states))
+    while len(rows):
+        v, before = Unit(w[rows], 1 - w[rows]), y[rows]
+        pairs = np.where(rows, states[rows - 1] * model.K + states[rows], -1)
+        for pair, copula in enumerate(model.copulas):
+            if copula.n_params and len(own := np.flatnonzero(pairs == pair)):
+                given = Unit(u.p[rows[own] - 1], u.q[rows[own] - 1])
+                drawn = copula._inv_h(Unit(v.p[own], v.q[own]), given)
+                v.p[own], v.q[own] = drawn.p, drawn.q
+        for own, margin in _by_state(model, states[rows], x if x is None else x[rows]):
+            y[at := rows[own]] = margin.quantile(Unit(v.p[own], v.q[own]))
+            low, high = ends_of(margin.uniform(y[at]))
+            u.p[at], u.q[at] = (
+                a + share[at] * (b - a) for a, b in ((low.p, high.p), (low.q, high.q))
+            )
+        rows = (
+            rows[~(np.abs(y[rows] - before) <= 1e-13 * np.abs(before)) & np.isfinite(y[rows])] + 1
+        )
+        rows = rows[rows < len(states)]
+    return y
+
+
+def _with_state_margins(
+    model: PMCModel, n: int, rng: np.random.Generator, x: Any
+) -> tuple[Indices, Array]:
+    prior, drivers = model.prior, model.drivers
+    initial = drivers.first_laws(prior, x[:1])[:, 0] if drivers else prior.initial
+    transitions = drivers.transitions(prior, x) if drivers else prior.transition[..., None]
+    states = _draw_states(initial, transitions, rng.random(n))
+    if model.joined:
+        scores = drawn_scores(model, states, np.arange(n) == 0, rng)
+        return states, values_along(model, states, scores, x, rng)
+    atoms, regressed = model.margins[0].has_atoms, [law.layer(Regressed) for law in model.margins]
+    if model.copulas and atoms and any(regressed):
+        return states, _linked_intervals(model, states, x, rng)
     y = np.empty((n, model.d) if model.d > 1 else n)
     if model.copulas:
         u = Unit(w := rng.random(n), 1 - w)
         callbacks: list[Any] = []
         copulas = scalar_functions(model.copulas, _next_uniform, callbacks)
-        _link_uniforms(copulas, model.K, states, u.p, u.q)
-    for state, margin in enumerate(model.margins):
-        if len(rows := np.flatnonzero(states == state)):
-            drawn = Unit(u.p[rows], u.q[rows]) if model.copulas else None
-            y[rows] = margin.quantile(drawn) if drawn else margin.rvs(len(rows), rng)
+        ends = _atoms(model) if atoms else np.empty((model.K, 2, 0))
+        _link_uniforms(copulas, states, u.p, u.q, ends, rng.random(n * atoms))
+    for rows, margin in _by_state(model, states, x):
+        drawn = Unit(u.p[rows], u.q[rows]) if model.copulas else None
+        y[rows] = margin.quantile(drawn) if drawn else margin.rvs(len(rows), rng)
     return states, y
 
 
@@ -154,16 +233,38 @@ def _with_pair_vectors(
     return np.concatenate(states), np.concatenate(rows)
 
 
-@numerical_work()
-def simulate(
-    model: PMCModel, N: int | None = None, seed: int | np.random.Generator | None = None
+def drawn_sequence(
+    model: PMCModel, n: int, rng: np.random.Generator, x: Any = None
 ) -> tuple[Indices, Array]:
-    """States X, of shape (N,), and observations Y, of shape (N,) or (N, d)."""
-    checked_model(model)
-    n = whole_number("N", model.N_default if N is None else N, 1, MAX_ROWS // model.d)
-    draw = _with_pair_margins if model.pair_margins else _with_state_margins
-    states, y = draw(model, n, generator(seed))
+    """States and values for n rows, whose design matrix is x."""
+    chain = expanded(model)
+    states, y = (
+        _with_pair_margins(chain, n, rng)
+        if model.pair_margins
+        else _with_state_margins(chain, n, rng, x)
+    )
     if not np.isfinite(y).all():
         row = np.argwhere(~np.isfinite(y))[0, 0]
         raise SamplingConvergenceError(f"the value drawn for row {row} is not finite")
-    return states, y
+    return owned(chain, states), y
+
+
+@numerical_work()
+def simulate(
+    model: PMCModel,
+    N: int | None = None,
+    seed: int | np.random.Generator | None = None,
+    *,
+    covariates: Any = None,
+) -> tuple[Indices, Array]:
+    """States X, of shape (N,), and observations Y, of shape (N,) or (N, d).
+
+    With `covariates`, N defaults to their number of rows. Named categories come as their codes.
+    """
+    if N is None:
+        columns = {} if covariates is None else columns_of(covariates)
+        N = max(map(len, columns.values()), default=checked_model(model).N_default)
+    n, x = whole_number("N", N, 1, MAX_ROWS // checked_model(model).d), None
+    if model.design.names or covariates is not None:
+        x = observe(model, Observations(np.zeros(n), [n]), covariates=covariates, start=0).x
+    return drawn_sequence(model, n, generator(seed), x)

@@ -7,23 +7,23 @@ import numpy as np
 
 from latentia._numerics import Array, Indices
 from latentia._validation import whole_number
+from latentia.copulas.intervals import log_link
 from latentia.exceptions import InputError
 from latentia.markov import ForwardPass
+from latentia.pmc.channels.filter import ScoreFilter
+from latentia.pmc.evidence import Evidence
 from latentia.pmc.gaps.crossing import Crossing
 from latentia.pmc.gaps.grid import MAX_NODES, Grid, Planner
 from latentia.pmc.gaps.lattice import Lattice
-from latentia.pmc.model import PMCModel, checked_model
+from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.phases import expanded
 from latentia.pmc.terms import Terms, log_margins
 
 logger = logging.getLogger("latentia")
 
 GAP_TOLERANCE = 1e-3  # nats
 _FINEST_LEVEL = 7
-
-
-def observations_for(model: PMCModel, Y: Any) -> Observations:
-    return Observations.of(Y, checked_model(model).d)
 
 
 def needs_grid(model: PMCModel, data: Observations) -> bool:
@@ -33,11 +33,14 @@ def needs_grid(model: PMCModel, data: Observations) -> bool:
             "with pair margins and several channels no cell may be missing, and so none can be "
             f"forecast; the first is in {data.locate(int(data.incomplete[0]))}"
         )
-    return bool(data.n_missing and (model.copulas or model.pair_margins))
+    return bool(data.n_missing and (model.copulas or model.pair_margins) and not model.joined)
 
 
 class ChainSteps:
-    """ln q(j, y′ | i, y) for every step. `whole` asks for K×K weights even for a plain chain."""
+    """ln q(j, y′ | i, y) for every step. `whole` asks for K×K weights even for a plain chain.
+
+    If the model has phases, the states here are those, and `model` is its expanded chain.
+    """
 
     def __init__(
         self,
@@ -46,38 +49,58 @@ class ChainSteps:
         whole: bool = False,
         lattice: Lattice | None = None,
     ) -> None:
+        model = expanded(model)
         self.model, self.data, self.locate = model, data, data.locate
         self.n_states, self.starts, self.initial = model.K, data.starts, model.prior.initial
         matrix = model.prior.transition
-        plain = not (whole or model.copulas or model.pair_margins) and matrix.min() > 1e-100
+        whole = bool(whole or model.copulas or model.pair_margins or model.drivers or model.joined)
+        plain = not (whole or data.opening) and matrix.min() > 1e-100
         self.transition = matrix if plain else None
-        self.log_evidence = data.log_evidence(model.missingness) if model.missingness else None
+        self.evidence = Evidence(model, data)
+        self.scores = ScoreFilter(model, data, self._log_transitions()) if model.joined else None
         self.crossing: Crossing | None = None
         self.quad_error: float | None = None
         self.sufficient_grid: Grid | None = None  # the coarsest that was found accurate
         if needs_grid(model, data):
             if lattice is None:
                 raise InputError("across gaps, a chain's steps are not K×K matrices of weights")
-            self.crossing = Crossing(lattice, data, self.log_evidence)
+            self.crossing = Crossing(lattice, data, self.evidence)
 
-    def log_weights(self, rows: slice) -> tuple[Array, Terms]:
+    @property
+    def exact(self) -> bool:
+        """Whether the weights are the model's own, but for the error of a quadrature."""
+        if self.crossing and self.model.margins[0].has_atoms:  # a gap's values are not rounded
+            return bool((self.data.gaps.leading | self.data.gaps.trailing).all())
+        return not self.scores or self.scores.exact
+
+    def _log_transitions(self) -> Array:
+        logs = np.repeat(np.log(self.model.prior.transition)[..., None], len(self.data), axis=2)
+        logs[..., self.data.first_rows] = np.log(self.initial)[:, None]
+        return logs + self.evidence[:] if self.evidence else logs
+
+    def log_weights(self, rows: slice) -> tuple[Array, Terms | None]:
         """With whole steps, the terms begin one row before the block."""
+        if self.scores:
+            return self.scores.log_weights[..., rows].copy(), None
         series, missing = self.data.filled, self.data.missing[rows]
         if self.transition is not None:
-            terms = Terms(series[rows], log_margins(self.model, series[rows]))
+            x = self.data.x_at(rows)
+            terms = Terms(series[rows], log_margins(self.model, series[rows], x), x)
             if self.data.n_missing:
                 terms.log_f[:, missing] = 0
             log_weights = terms.log_f[None]
         else:
-            before = max(rows.start - 1, 0)
-            terms = Terms.at(
-                self.model, np.concatenate([series[before : before + 1], series[rows]])
-            )
+            wider = slice(rows.start - 1, rows.stop) if rows.start else np.r_[0, rows]
+            terms = Terms.at(self.model, series[wider], self.data.x_at(wider))
+            if terms.units and self.model.margins[0].has_atoms and terms.x is None:
+                terms.distinct = self.data.distinct_steps(rows)
             if self.data.n_missing and not self.crossing:
                 terms.log_f[:, 1:][:, missing] = 0
             log_weights = self._whole_steps(terms, np.flatnonzero(self.starts[rows]))
-        if self.log_evidence is not None:
-            log_weights += self.log_evidence[:, rows]
+        if self.evidence:
+            log_weights += self.evidence[rows]
+        if self.data.opening and not rows.start:
+            log_weights[..., 0] = self.data.opening.log_probs
         if self.crossing:
             self.crossing.overwrite(log_weights, rows)
         return log_weights, terms
@@ -86,13 +109,14 @@ class ChainSteps:
         model, k = self.model, self.n_states
         arriving = terms.log_f.reshape(k, -1, len(terms.y)).transpose(1, 0, 2)
         log_weights = np.add(terms.log_next[..., :-1], arriving[..., 1:], order="C")
-        left, right = [u[:-1] for u in terms.units], [u[1:] for u in terms.units]
+        done: dict[tuple[int, int], Array] = {}  # phases share their state's copula
         for n, copula in enumerate(model.copulas):
             if copula.n_params:
                 i, j = divmod(n, k)
-                u, v = left[model.margin_index(i, j)], right[model.margin_index(j, i)]
-                terms.log_c[i, j] = log_c = copula._log_pdf(u, v)
-                log_weights[i, j] += log_c
+                if (key := model.pair_of(i, j)) not in done:
+                    done[key] = log_link(copula, *terms.sides(model, i, j))
+                terms.log_c[i, j] = done[key]
+                log_weights[i, j] += done[key][terms.distinct[1]]
         if model.pair_margins:
             log_weights[..., first_rows] = terms.log_first[:, first_rows + 1]
         else:
@@ -116,6 +140,7 @@ def filter_chain(
     `steps` have the error estimate, if one was made. `options` are those of `ForwardPass`.
     """
     check_nodes(nodes)
+    model = expanded(model)
     if not needs_grid(model, data):
         return ForwardPass(ChainSteps(model, data), **options)
 

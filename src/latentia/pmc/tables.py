@@ -15,6 +15,7 @@ class Labels:
 
     index: Any = None
     columns: Sequence[str] | None = None
+    states: Sequence[str] = ()
 
     def at(self, rows: Indices, name: str = "row", first: int = 0) -> Any:
         import pandas as pd
@@ -38,6 +39,17 @@ def law_frame(laws: Any, index: Any, cells: Mask, state_probs: Array | None = No
     columns |= {"mean": laws.mean[cells], "sd": laws.sd[cells]}
     for n, level in enumerate(laws.quantiles):
         columns[f"q{100 * level:g}"] = laws.quantile_values[:, n][cells]
+    for channel, table in laws.category_probs.items():
+        if names := laws.categories[channel]:
+            own = np.flatnonzero(channels == channel)
+            columns.setdefault("category", np.full(len(rows), None))[own] = np.array(names)[
+                table[rows[own]].argmax(axis=1)
+            ]
+            columns.setdefault("probability", np.full(len(rows), np.nan))[own] = table[
+                rows[own]
+            ].max(axis=1)
+            for key in columns.keys() - {"column", "category", "probability"}:
+                columns[key][own] = np.nan
     for state, probs in enumerate(() if state_probs is None else state_probs.T):
-        columns[f"prob_{state}"] = probs[rows]
+        columns[f"prob_{laws.labels.states[state] if laws.labels.states else state}"] = probs[rows]
     return frame(columns, index[rows])

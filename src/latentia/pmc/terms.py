@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
+from latentia.margins import Margin
 from latentia.pmc.model import PMCModel
 
 
-def log_margins(model: PMCModel, y: Array) -> Array:
+def once_each(function: Callable[[Any], Any], laws: Sequence[Margin]) -> list[Any]:
+    """`function` of each law. The phases of a state share theirs, and so share the work."""
+    results = {id(law): law for law in laws}
+    results = {key: function(law) for key, law in results.items()}
+    return [results[id(law)] for law in laws]
+
+
+def log_margins(model: PMCModel, y: Array, x: Array | None = None) -> Array:
     """ln f for each margin and value."""
     log_f = np.empty((len(model.margins), len(y)))
-    for row, margin in zip(log_f, model.margins, strict=True):
-        row[:] = margin.log_density(y)
+    for m, margin in enumerate(model.margins):
+        shared = m and margin is model.margins[m - 1]
+        log_f[m] = log_f[m - 1] if shared else margin.at(x).log_density(y)
     return log_f
 
 
@@ -24,15 +35,18 @@ def log_margins(model: PMCModel, y: Array) -> Array:
 class Terms:
     y: Array
     log_f: Array  # by margin
+    x: Array | None = None
     # ln P(next state j | state i, y), and ln p(state, y) at the start of a sequence.
     log_next: Array = field(default_factory=lambda: np.empty(0))
     log_first: Array = field(default_factory=lambda: np.empty(0))
     units: list[Unit] = field(default_factory=list)  # by margin, if there are copulas
     log_c: dict[tuple[int, int], Array] = field(default_factory=dict)  # by dependent pair
+    # Where values repeat, the steps at which `log_c` was evaluated, and each step's place in them.
+    distinct: tuple[Any, Any] = (slice(None), slice(None))
 
     @classmethod
-    def at(cls, model: PMCModel, y: Array) -> Terms:
-        terms, k = cls(y, log_margins(model, y)), model.K
+    def at(cls, model: PMCModel, y: Array, x: Array | None = None) -> Terms:
+        terms, k = cls(y, log_margins(model, y, x), x), model.K
         if model.pair_margins:
             log_joint = np.log(model.prior.joint)[:, :, None] + terms.log_f.reshape(k, k, -1)
             terms.log_first = log_sum_exp(log_joint, axis=1)
@@ -41,5 +55,17 @@ class Terms:
             log_transition = np.log(model.prior.transition)[:, :, None]
             terms.log_next = np.broadcast_to(log_transition, (k, k, len(y)))
         if model.copulas:
-            terms.units = [margin.uniform(y) for margin in model.margins]
+            terms.units = once_each(lambda margin: margin.at(x).uniform(y), model.margins)
         return terms
+
+    def sides(self, model: PMCModel, i: int, j: int) -> tuple[Unit, Unit]:
+        """The two arguments of a pair's copula, on the distinct steps between successive values."""
+        u, v = self.units[model.margin_index(i, j)][:-1], self.units[model.margin_index(j, i)][1:]
+        return (u, v) if isinstance(steps := self.distinct[0], slice) else (u[steps], v[steps])
+
+    def of_states(self, chain: PMCModel) -> Terms:
+        """The terms of the states whose phases make up `chain`."""
+        firsts = np.unique(np.asarray(chain.owners), return_index=True)[1]
+        units = [self.units[m] for m in firsts if self.units]
+        log_c = {chain.pair_of(*pair): values for pair, values in self.log_c.items()}
+        return replace(self, log_f=self.log_f[firsts], units=units, log_c=log_c)

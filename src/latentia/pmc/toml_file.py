@@ -57,11 +57,15 @@ def _update_within(old: Any, new: Any) -> bool:
 def _item(key: str, value: Any) -> Any:
     """A new value as one would write it by hand: parameters inline, a matrix row by row."""
     if isinstance(value, Mapping):
-        table = tomlkit.inline_table() if key == "params" else tomlkit.table()
+        table = (
+            tomlkit.inline_table()
+            if key in ("params", "location_effects", "scale_effects")
+            else tomlkit.table()
+        )
         _update(table, value)
         return table
     if isinstance(value, list) and value and all(isinstance(row, Mapping) for row in value):
         return tomlkit.items.AoT([_item("", row) for row in value])
-    if key in ("A", "p") and isinstance(value, list):
+    if key in ("A", "p", "lag") and isinstance(value, list):
         return tomlkit.array(str(value)).multiline(True)
     return value

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from latentia._numerics import Array
-from latentia.margins import Margin, MultivariateNormal
+from latentia.margins import Joined, Margin, MultivariateNormal
+from latentia.margins.layers import Layers
 from latentia.pmc.estimation.findings import collapses, few_rows, twins
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
@@ -18,8 +19,19 @@ def _gaussian_like(law: Margin) -> tuple[Array, Array]:
     """A mean and a covariance that stand for the law; of the logarithm, for a law of sizes."""
     if isinstance(law, MultivariateNormal):
         return law.mean, law.cov
+    if isinstance(law, Joined):
+        means, variances = (
+            np.ravel(part) for part in zip(*map(_gaussian_like, law.laws), strict=True)
+        )
+        links = np.eye(law.d)
+        links[np.ix_(law.linked, law.linked)] = law.correlation
+        return means, links * np.sqrt(np.outer(variances, variances))
+    if law.has_atoms:
+        return np.array([law.centre]), np.array(
+            [[law.spread**2 + 1e-3 * law.core.spread**2 + 1e-300]]
+        )
     quantiles = law.ppf([0.16, 0.5, 0.84])
-    low, middle, high = np.log(quantiles) if law.ppf(0) == 0 else quantiles
+    low, middle, high = np.log(quantiles) if law.core.ppf(0) == 0 else quantiles
     return np.array([middle]), np.array([[((high - low) / 2) ** 2 + 1e-300]])
 
 
@@ -29,7 +41,10 @@ def contrasts(model: PMCModel) -> dict[str, float]:
     Each is the information per row that a Gaussian chain would lose if all its states had to
     share that one feature.
     """
-    pi, states = model.stationary_pi, range(model.K)
+    pi, states = (
+        model.prior.initial if model.prior.given is not None else model.stationary_pi,
+        range(model.K),
+    )
     laws = [_gaussian_like(model.margin(i, i)) for i in states]
     centres, covs = np.array([law[0] for law in laws]), np.array([law[1] for law in laws])
     variances = covs.diagonal(axis1=1, axis2=2)
@@ -52,12 +67,16 @@ def contrasts(model: PMCModel) -> dict[str, float]:
     return {name: max(float(loss / total), 0.0) for name, loss in losses.items()}
 
 
-def _repeated_values(data: Observations, names: Sequence[str]) -> Iterator[str]:
-    for name, (values, codes) in zip(names, data.distinct, strict=True):
+def _repeated_values(model: PMCModel, data: Observations, names: Sequence[str]) -> Iterator[str]:
+    laws = model.margins[0].channels * (1 if model.joined else model.d)
+    for name, law, (values, codes) in zip(names, laws, data.distinct, strict=True):
+        layers = Layers.of(law)
+        if layers.resolution:
+            yield f"{name} is taken as rounded to steps of {layers.resolution:g}."
         counts = np.bincount(codes)[~np.isnan(values)]
         values, top = values[: len(counts)], int(counts.argmax())
         share = counts[top] / counts.sum()
-        if top in (0, len(values) - 1) and counts[top] > 2 and len(values) > 10:
+        if top in (0, len(values) - 1) and counts[top] > 2 and len(values) > 10 and values[top]:
             others = np.delete(values, top)
             if np.abs(others - values[top]).min() > 0.1 * np.ptp(np.quantile(others, [0.1, 0.9])):
                 yield (
@@ -66,7 +85,13 @@ def _repeated_values(data: Observations, names: Sequence[str]) -> Iterator[str]:
                     f"(--missing {values[top]:g})."
                 )
                 continue
-        if share > 0.25 and counts[top] > 2:
+        for value, _ in layers.atoms:
+            share = counts[values == value].sum() / counts.sum()
+            yield (
+                f"{name} is exactly {value:g} on {share:.1%} of the rows, "
+                "so that value has a probability of its own."
+            )
+        if share > 0.25 and counts[top] > 2 and not law.has_atoms:
             yield (
                 f"{name} is exactly {values[top]:g} on {share:.0%} of the rows, which continuous "
                 "margins describe poorly."
@@ -97,4 +122,4 @@ def findings(
         )
     if not best.converged:
         found.append(f"The fit did not converge: {best.reason}.")
-    return found + list(_repeated_values(posterior.data, names))
+    return found + list(_repeated_values(model, posterior.data, names))

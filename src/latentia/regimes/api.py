@@ -1,59 +1,31 @@
 """`fit` and `load`."""
 
-from collections.abc import Iterable, Sequence
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from latentia._files import PathLike
-from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._progress import progress_bar
 from latentia._validation import validated, whole_number
 from latentia.exceptions import InputError
-from latentia.margins.univariate import weighted_moments
 from latentia.pmc import PMCModel
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.observations import Observations
 from latentia.regimes import advice, summary
 from latentia.regimes.candidate import Candidate
-from latentia.regimes.choices import AUTO_STATES, resolve
-from latentia.regimes.dataset import Dataset
-from latentia.regimes.result import FitResult, Record
+from latentia.regimes.choices import AUTO_LAG_STATES, AUTO_STATES, Options, resolve
+from latentia.regimes.dataset import Dataset, default_names
+from latentia.regimes.record import Record, measured, state_moments
+from latentia.regimes.result import FitResult
 from latentia.regimes.search import Search
 
 
-def _default_names(d: int) -> list[str]:
-    return [f"y{n}" for n in range(d)] if d > 1 else ["y"]
-
-
-def _moments(posterior: Posterior) -> Array:
-    """(2, K, d) means and standard deviations of each state's rows."""
-    data = posterior.data
-    moments = np.empty((2, len(posterior.probs), data.d))
-    for n, channel in enumerate(data.y.reshape(len(data), -1).T):
-        rows = ~np.isnan(channel)
-        values = channel[rows] if rows.any() else np.full(1, np.nan)
-        for i, probs in enumerate(posterior.probs):
-            moments[:, i, n] = weighted_moments(
-                values, probs[rows] + 1e-300 if rows.any() else values
-            )
-    return moments
-
-
 def _in_stated_order(model: PMCModel, data: Observations) -> PMCModel:
-    means, sds = _moments(Posterior.under(model, data))[..., 0]
+    means, sds = state_moments(Posterior.under(model, data))[..., 0]
     return model.reordered(np.lexsort([sds, means]).tolist())
-
-
-def _by_name(piece: Any, columns: list[str]) -> Any:
-    """A DataFrame's columns in the order in which they were fitted."""
-    present = {str(name): name for name in getattr(piece, "columns", ())}
-    if set(columns) <= present.keys():
-        return piece[[present[name] for name in columns]]
-    if len(present) > 1 and columns != _default_names(len(columns)):
-        raise InputError(f"the model was fitted to the columns {columns}, not {list(present)}")
-    return piece
 
 
 def _row(candidate: Candidate) -> dict[str, Any]:
@@ -68,17 +40,27 @@ def _row(candidate: Candidate) -> dict[str, Any]:
     }
 
 
-def _measured(posterior: Posterior) -> dict[str, Any]:
-    """The part of a record that depends on the data."""
-    means, sds = _moments(posterior).tolist()
+def _stored(given: Options) -> dict[str, Any]:
+    """The options in a form that TOML can hold. Later ones appear only if they were changed."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(own) for key, own in value.items()}
+        return "none" if value is None else np.asarray(value).tolist()
+
+    always, defaults = (
+        ("states", "margins", "copulas", "pair_margins"),
+        inspect.signature(fit).parameters,
+    )
+    values = {
+        key: plain(value)
+        for key, value in vars(given).items()
+        if key not in ("covariates", "labels")
+    }
     return {
-        "means": means,
-        "sds": sds,
-        "log_lik": posterior.log_lik,
-        "n_obs": posterior.data.n_observed,
-        "n_missing": posterior.data.n_missing,
-        "n_sequences": len(posterior.data.lengths),
-        "shares": posterior.probs.mean(axis=1).tolist(),
+        key: value
+        for key, value in values.items()
+        if key in always or value != plain(defaults[key].default)
     }
 
 
@@ -87,9 +69,18 @@ def fit(
     data: Any,
     states: int | Iterable[int] | str = "auto",
     *,
-    margins: str | Sequence[str] = "auto",
+    margins: str | Sequence[str] | Mapping[str, Any] = "auto",
     copulas: str | Sequence[str] | None = "auto",
     pair_margins: bool = False,
+    covariates: Any = None,
+    season: float | Sequence[float] | Mapping[float, int] | None = None,
+    effects: str | Sequence[str] = "auto",
+    labels: Any = None,
+    fixed: Mapping[str, float] | None = None,
+    forbidden: Iterable[tuple[Any, Any]] | None = None,
+    resolution: float | str | Mapping[str, Any] | None = "auto",
+    atoms: Any = "auto",
+    durations: int | str | Sequence[int] = "geometric",
     seed: int = 0,
     max_iter: int = 1000,
     n_jobs: int | None = None,
@@ -104,10 +95,22 @@ def fit(
             None and masked values are missing.
         states: A number, several to choose from, or "auto": 1 to 8, for as long as BIC improves.
         margins: A `scipy.stats` name, a list of candidates, or "auto": norm and t; for positive
-            data lognorm, gamma, weibull_min and fisk.
+            data lognorm, gamma, weibull_min and fisk; for counts also poisson and nbinom; and
+            categorical for words. With several channels it may map their names to these.
         copulas: None for a plain hidden Markov model, a family's short name, a list of candidates
-            for each pair of states, or "auto", which tries plain chains too.
+            for each pair of states, or "auto", which tries plain chains too. Several
+            channels take "VAR", an autoregression of their normal scores.
         pair_margins: Let a row's law depend on the next state as well.
+        covariates: A DataFrame, mapping or array with a row for each of the data's.
+        season: A period in rows, or several; or a mapping to their numbers of harmonics.
+        effects: Where those act: "location", "scale", "transitions", several of these, "margins"
+            or "both".
+        labels: Each row's state, or a missing value where it is unknown. They name the states.
+        fixed: Values of parameters that are not fitted, such as {"margin[0].loc": 0.0}.
+        forbidden: Pairs of states between which the chain cannot move.
+        resolution: The step to which the values were rounded; None to take them as exact.
+        atoms: Values that have a probability of their own, such as 0; or None.
+        durations: The phases of each state's dwell time, or "auto". One phase is geometric.
         seed: Fixes the random starts.
         max_iter: The most iterations of any one maximisation.
         n_jobs: Processes that share the starts; the result does not depend on it.
@@ -115,55 +118,57 @@ def fit(
     """
     dataset = Dataset.of(data)
     observations = dataset.observations
-    names = dataset.columns or _default_names(observations.d)
+    names = dataset.columns or default_names(observations.d)
     states = (
         list(states) if isinstance(states, Iterable) and not isinstance(states, str) else states
     )
-    choices = resolve(observations, names, states, margins, copulas, bool(pair_margins))
+    forbidden = list(forbidden) if isinstance(forbidden, Iterable) else forbidden
+    study = (covariates, season, effects, labels, fixed, forbidden, resolution, atoms, durations)
+    given = Options(states, margins, copulas, bool(pair_margins), *study)
+    choices = resolve(dataset, names, given)
     seed, max_iter = whole_number("seed", seed, 0), whole_number("max_iter", max_iter, 1)
     stages = len(choices.states) * (choices.plain + bool(choices.copulas))
     with progress_bar(stages, progress) as report:
         tried = Search(observations, choices, seed, max_iter, n_jobs, report).run()
-    model = _in_stated_order(tried[0].model, observations).replace(name=", ".join(names))
-    posterior = Posterior.under(model, observations)
+    model = tried[0].model.replace(name=", ".join(names))
+    if not (choices.labels or choices.constraints or np.size(choices.phases) > 1):
+        model = _in_stated_order(model, observations)
+    if choices.regression:
+        full, model = model.design.names, choices.regression.trimmed(model)
+        observations.x = observations.x[:, [full.index(name) for name in model.design.names]]
+    posterior, fields = measured(model, observations)
     best, findings = tried[0], advice.findings(tried, model, posterior, names)
-    if choices.open_ended and model.K == AUTO_STATES:
+    most = AUTO_LAG_STATES if model.joined and model.copulas and choices.plain else AUTO_STATES
+    if choices.open_ended and model.K == most:
         findings.append(
-            f"BIC was still improving at {AUTO_STATES} states, where the automatic search stops. "
+            f"BIC was still improving at {most} states, where the automatic search stops. "
             "The series may drift rather than switch; ask for a number of states."
         )
-    options = {"states": np.asarray(states).tolist(), "margins": margins}
-    options |= {"copulas": copulas or "none", "pair_margins": bool(pair_margins)}
     record = Record(
         columns=names,
-        options={**options, "seed": seed, "max_iter": max_iter},
+        options={**_stored(given), "seed": seed, "max_iter": max_iter},
         converged=best.converged,
         reason=best.reason,
         findings=[*findings, *choices.notes],
         candidates=[_row(candidate) for candidate in tried],
-        **_measured(posterior),
+        **fields,
     )
-    return FitResult(model, record, dataset)
+    return FitResult(model, record, dataset, fitted_here=True)
 
 
 @numerical_work()
-def load(path: PathLike, data: Any = None) -> FitResult:
+def load(path: PathLike, data: Any = None, **sides: Any) -> FitResult:
     """Restore a saved fit, or open any model file.
 
-    The file holds no data. Pass `data` to get its states and its log-likelihood under the model.
+    The file holds no data. Pass `data` to get its states and its log-likelihood under the model,
+    with the `covariates`, `labels` or `start` that `pmc.observe` takes.
     """
     model = PMCModel(path)
     stored = model.table("fit")
-    record = validated(Record, {"columns": _default_names(model.d), **stored}, f"{path}: [fit]")
+    record = validated(Record, {"columns": default_names(model.d), **stored}, f"{path}: [fit]")
     sizes = {len(record.shares), len(record.means), len(record.sds)}
     widths = {len(record.columns), *map(len, record.means + record.sds)}
     if widths != {model.d} or sizes not in ({0}, {model.K}):
         raise InputError(f"{path}: [fit] does not match the model's states and channels")
-    if data is None:
-        return FitResult(model, record, None)
-    if isinstance(data, list | tuple):
-        data = [_by_name(piece, record.columns) for piece in data]
-    data = _by_name(data, record.columns)
-    dataset = Dataset.of(data, model.d)
-    measured = _measured(Posterior.under(model, dataset.observations))
-    return FitResult(model, record.model_copy(update=measured), dataset)
+    result = FitResult(model, record, None)
+    return result if data is None else result.apply(data, **sides)

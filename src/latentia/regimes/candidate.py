@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -54,28 +55,21 @@ class Candidate:
         return -self.unsoundness, self.score
 
 
-def _margins_for(family: type[Margin], guess: Posterior, pair: bool) -> tuple[Margin, ...]:
+def _margins_for(family: Any, guess: Posterior, pair: bool) -> tuple[Margin, ...]:
     data, k = guess.data, len(guess.probs)
-    y, margins = data.y[data.observed], []
+    y, x, margins = data.y[data.observed], data.x_at(data.observed), []
     for key in np.ndindex((k, k) if pair else (k,)):
         weights = (guess.margin_weights(*key) + 1e-6 * guess.probs[key[0]])[data.observed] + 1e-300
-        margins.append(family.guess(y, weights, data.floor).fit(y, weights, data.floor))
+        margins.append(
+            family.guess(y, weights, data.floor).at(x).fit(y, weights, data.floor).at(None)
+        )
     return tuple(margins)
 
 
-def closest(family: type[Margin], margin: Margin, data: Observations) -> Margin:
-    """The member of `family` most like `margin`, with the data inside its support."""
-    lowest, highest = np.nanmin(data.y), np.nanmax(data.y)
-    y = np.append(margin.ppf((np.arange(100) + 0.5) / 100), [lowest, highest])
-    y = np.where(y > 0, y, lowest) if lowest > 0 else y
-    weights = np.append(np.ones(100), [1e-11, 1e-11])
-    return family.guess(y, weights, data.floor).fit(y, weights, data.floor)
-
-
 def model_for(
-    guess: Posterior, margin: type[Margin], copula: type[CopulaVirt] | None, pair: bool
+    guess: Posterior, margin: Any, copula: type[CopulaVirt] | None, pair: bool
 ) -> PMCModel:
-    """The model of these families that suits a guess at the states."""
+    """The model of these families that suits a guess at the states. `margin` has a `guess`."""
     counts = guess.counts + 0.5
     if pair:
         prior: JointLaw | Transitions = JointLaw((counts + counts.T) / (2 * counts.sum()))
@@ -112,6 +106,8 @@ def improve(
         return log_liks[-1] + 8 * recent + 10 < needed
 
     settings = MleSettings(tol=GAP_TOLERANCE) if needs_grid(model, data) else MleSettings()
+    if model.joined and model.copulas:  # its ridges are long, and its steps dear
+        settings = MleSettings(tol=0.01)
     try:
         run = climb(ascend(model, data, settings, restrain=True), max_iter, give_up=hopeless)
         model, posterior = run.models[-1], Posterior.under(run.models[-1], data)

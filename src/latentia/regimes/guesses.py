@@ -1,10 +1,12 @@
 """Guesses at the states, made from the data alone: by level, by spread and by roughness."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from latentia._numerics import Array, Indices
+from latentia.margins import Categorical, VonMises
 from latentia.pmc.estimation.starts import kmeans_labels
 from latentia.pmc.observations import Observations
 
@@ -13,23 +15,41 @@ SAMPLE_ROWS = 6000
 _PIECE = 200
 
 
-def _standardised(data: Observations) -> Array:
-    """(N, d), with wild values drawn in and missing cells interpolated."""
-    x = data.y.reshape(len(data), -1)
+def _features(data: Observations, families: Sequence[Any]) -> Array:
+    """(N, columns) numbers whose distances make sense: one for each category, two for angles."""
+    columns = []
+    for y, family in zip(data.y.reshape(len(data), -1).T, families or [None] * data.d, strict=True):
+        if family is VonMises:
+            columns += [np.cos(y), np.sin(y)]
+        elif family is Categorical:
+            values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
+            columns += [
+                (y == value) + 0 * y for value in values[np.argsort(-counts, kind="stable")[:8]]
+            ]
+        else:
+            columns.append(y)
+    return np.transpose(columns)
+
+
+def _standardised(x: Array, design: Array | None) -> Array:
+    """With wild values drawn in, missing cells interpolated, and what `design` explains removed."""
     low, high = np.nanquantile(x, [0.02, 0.98], axis=0)
     reach = np.where(high > low, high - low, np.inf)
     x = np.clip(x, low - reach, high + reach)
-    x = (x - np.nanmedian(x, axis=0)) / np.maximum(np.nanstd(x, axis=0), data.floor)
+    x = (x - np.nanmedian(x, axis=0)) / np.maximum(np.nanstd(x, axis=0), 1e-300)
     for channel in x.T:
         holes = np.isnan(channel)
         channel[holes] = np.interp(np.flatnonzero(holes), np.flatnonzero(~holes), channel[~holes])
+    if design is not None:
+        design = design - design.mean(axis=0)
+        x = x - design @ np.linalg.lstsq(design, x)[0]
     return x
 
 
 def _of_rows(data: Observations, rows: Indices) -> Observations:
     """A new sequence begins wherever rows were left out."""
     cuts = np.flatnonzero(data.starts[rows] | (np.diff(rows, prepend=-2) > 1))
-    part = Observations(data.y[rows], np.diff(cuts, append=len(rows)), many=True)
+    part = data.taken(rows, np.diff(cuts, append=len(rows)))
     part.floor, part.sd = data.floor, data.sd
     return part
 
@@ -41,7 +61,7 @@ def without_gaps(data: Observations) -> Observations:
     if np.count_nonzero(data.intact) > max(0.3 * data.n_observed, 10):
         return _of_rows(data, data.observed)
     lengths = np.add.reduceat(~data.missing, data.first_rows, dtype=np.int64)
-    return Observations(data.y[data.observed], lengths[lengths > 0], many=True)
+    return data.taken(data.observed, lengths[lengths > 0])
 
 
 def excerpt(data: Observations, k: int) -> Observations:
@@ -76,8 +96,21 @@ def _memberships(labels: Indices, k: int) -> Array:
 
 
 class Guesses:
-    def __init__(self, data: Observations, seed: int) -> None:
-        self.points, self.seed = _standardised(data), seed
+    """`families` are the channels' laws, and `columns` those of the design that shift them."""
+
+    def __init__(
+        self,
+        data: Observations,
+        seed: int,
+        families: Sequence[Any] = (),
+        columns: Sequence[int] = (),
+    ) -> None:
+        design = data.x[:, columns] if columns else None
+        self.points, self.seed, self.labels = (
+            _standardised(_features(data, families), design),
+            seed,
+            data.labels,
+        )
         axis = np.linalg.eigh(self.points.T @ self.points)[1][:, -1]
         self.level = self.points @ (axis * np.sign(axis[np.abs(axis).round(6).argmax()]))
         self.spread = np.linalg.norm(self.points, axis=1)
@@ -92,6 +125,9 @@ class Guesses:
             yield np.ones((1, len(self.level)))
             return
         rng, window = np.random.default_rng([self.seed, k]), self.window
+        if self.labels is not None and len(known := np.flatnonzero(self.labels >= 0)):
+            nearest = np.interp(np.arange(len(self.labels)), known, np.arange(len(known))).round()
+            yield _memberships(self.labels[known[nearest.astype(int)]], k)
         # Labels taken row by row bring their own transitions: persistent, alternating or cyclic.
         yield _memberships(kmeans_labels(self.points, k, rng, restarts=3), k)
         shares = [_ranks(_smoothed(x, window)) for x in (self.level, self.spread, self.roughness)]
@@ -105,6 +141,10 @@ class Guesses:
             yield _memberships((share * k).astype(int), k)
         for _ in range(min(self.points.shape[1] - 1, 4)):
             yield _memberships(kmeans_labels(self.points, k, rng, restarts=1), k)
+
+    def in_turn(self, k: int, data: Observations) -> Array:
+        """Each sequence cut into k equal stretches, for chains that cannot go back."""
+        return _memberships(np.concatenate([np.arange(n) * k // n for n in data.lengths]), k)
 
     def splits(self, probs: Array) -> Iterator[Array]:
         """Memberships with one more state: each state cut in two, by level and by roughness."""

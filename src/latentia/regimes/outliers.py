@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia._numerics import Mask
 from latentia._numerics.parallel import numerical_work
+from latentia.exceptions import InputError
 from latentia.pmc import OutlierFlags, PMCModel, flag_outliers
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.observations import Observations
@@ -25,7 +26,7 @@ def _without_rare_states(model: PMCModel, data: Observations) -> tuple[PMCModel,
     """The model of the other states, and the rows that the rare ones held."""
     probs = Posterior.under(model, data).probs
     common = probs[:, data.observed].mean(axis=1) >= min(RARE_SHARE, 0.5 / model.K)
-    if common.all():
+    if common.all() or model.names or model.prior.given is not None:
         return model, np.zeros(len(data), dtype=bool)
     smaller = model.reordered(np.flatnonzero(common).tolist())
     prior = smaller.prior.with_free(smaller.prior.free)  # normalised again
@@ -45,9 +46,11 @@ def find_outliers(
     The plainest spikes are hidden, and `fit` finds a model with `options`, unless one is given. It
     loses its rare states, and is refitted without the rows that it flags until they repeat.
     """
-    dataset = Dataset.of(data)
+    dataset = Dataset.of(data, model)
     data = dataset.observations
     check_flagging(data, alpha, correction)
+    if any(dataset.categories):
+        raise InputError("named categories have no outliers")
     mask = screen(data, deviations=5.0)
     screened = hide(data, mask)
     model, rare = _without_rare_states(model or fit(screened, **options).model, screened)

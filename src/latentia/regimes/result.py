@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from latentia import pmc
 from latentia._files import PathLike
@@ -16,14 +16,16 @@ from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
+from latentia.pmc.steps import filter_chain, needs_grid
 from latentia.pmc.tables import Labels
-from latentia.pmc.uncertainty.errors import Estimate, as_frame, estimates
+from latentia.pmc.uncertainty.errors import as_frame, estimates
 from latentia.regimes import summary
 from latentia.regimes.candidate import improve
 from latentia.regimes.checks.states import StatesTest, states_test
 from latentia.regimes.checks.trial import Trial
 from latentia.regimes.checks.verdict import Verdict, check
-from latentia.regimes.dataset import Dataset
+from latentia.regimes.dataset import Dataset, by_name
+from latentia.regimes.record import Record, measured
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,26 +34,6 @@ if TYPE_CHECKING:
 # Standard errors cost two passes over the data for each parameter. A summary includes them unasked
 # up to this many parameters, and this many parameters × states × cells.
 _SHOWN_PARAMETERS, _SHOWN_WORK = 100, 3e7
-
-
-class Record(BaseModel):
-    """What is kept of a fit beside its model: the `[fit]` table of a model file."""
-
-    columns: list[str]
-    options: dict[str, Any] = {}
-    log_lik: float = math.nan
-    n_obs: int = 0
-    n_missing: int = 0
-    n_sequences: int = 0
-    converged: bool = False
-    reason: str = "the model was not fitted by latentia.fit"
-    shares: list[float] = []  # of the rows, by state
-    means: list[list[float]] = []  # of each state's rows, by channel
-    sds: list[list[float]] = []
-    reading: dict[str, Any] = {}  # the options with which the command read the file
-    findings: list[str] = []
-    candidates: list[dict[str, Any]] = []
-    errors: list[Estimate] = []  # from the observed information, with 95 % intervals; made lazily
 
 
 def _trusted(laws: Any) -> Any:
@@ -66,11 +48,20 @@ def _trusted(laws: Any) -> Any:
 class FitResult:
     """A fitted chain, with what it says about each row.
 
-    States are numbered by the mean of their rows (in the first channel). Per-row results have the
+    States are numbered by the mean of their rows (in the first channel), unless labels or
+    constraints settle their order. Per-row results have the
     form of the input: pandas objects on the same index, and a list for a list of sequences.
     """
 
-    def __init__(self, model: pmc.PMCModel, record: Record, dataset: Dataset | None) -> None:
+    def __init__(
+        self,
+        model: pmc.PMCModel,
+        record: Record,
+        dataset: Dataset | None,
+        fitted_here: bool = False,
+    ) -> None:
+        """`fitted_here` says that `fit` made the model from these very data."""
+        self._fitted_here, self.exact = fitted_here, record.exact
         self.model, self.record, self._dataset = model, record, dataset
         self.columns, self.options, self.findings = record.columns, record.options, record.findings
         self.log_lik, self.n_obs, self.n_missing = record.log_lik, record.n_obs, record.n_missing
@@ -91,9 +82,19 @@ class FitResult:
         probs = pmc.classify(self.model, self.dataset.observations)[1]
         return np.concatenate(probs) if isinstance(probs, list) else probs
 
+    @cached_property
+    def state_names(self) -> Array:
+        """The states' numbers; or their labels, as numbers or booleans if they were."""
+        names = self.model.state_names
+        if {*names} <= {"False", "True"}:
+            return np.array(names) == "True"
+        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+        return np.array(names).astype(np.int64 if whole else object)
+
     def _labelled(self, rows: Any) -> Any:
         joined = np.concatenate(rows) if isinstance(rows, list) else rows
-        return self.dataset.labelled(joined, "state")
+        named = self.state_names[joined] if joined.ndim == 1 else joined
+        return self.dataset.labelled(named, "state", self.state_names)
 
     @cached_property
     def smoothed_probs(self) -> Any:
@@ -122,10 +123,38 @@ class FitResult:
 
         return pd.DataFrame(self.record.candidates)
 
-    @property
-    def _fitted_here(self) -> bool:
-        """Whether `fit` made the model from these very data, as opposed to `load`."""
-        return bool(self.options) and self.model.path == Path("memory")
+    @numerical_work()
+    def apply(self, data: Any, **sides: Any) -> FitResult:
+        """The model on other data, with `covariates`, `labels` or `start` as in `pmc.observe`."""
+        many = isinstance(data, list | tuple)
+        data = (
+            [by_name(piece, self.columns) for piece in data]
+            if many
+            else by_name(data, self.columns)
+        )
+        dataset = Dataset.of(data, self.model, **sides)
+        fields = measured(self.model, dataset.observations)[1]
+        return FitResult(self.model, self.record.model_copy(update=fields), dataset)
+
+    def predict(self, data: Any, **sides: Any) -> Any:
+        """The most probable state of each row of other data. The options are `apply`'s."""
+        return self.apply(data, **sides).states
+
+    def score(self, data: Any, **sides: Any) -> float:
+        """The log-likelihood of other data. The options are `apply`'s."""
+        return self.apply(data, **sides).log_lik
+
+    def stream(self, alpha: float = 1e-3, *, resume: bool = False, start: int = 0) -> pmc.Stream:
+        """A filter for live rows, which flags those whose p-value is under `alpha`.
+
+        It begins a new sequence at row number `start`; with `resume`, it goes on from the data.
+        """
+        model, grid = self.model.with_table("fit", {"columns": self.columns}), None
+        if self._dataset and needs_grid(model, self._dataset.observations):
+            with numerical_work():
+                grid = filter_chain(model, self._dataset.observations).steps.crossing.lattice.grid
+        stream = pmc.Stream(model, alpha, start=start, gap_nodes=grid)
+        return stream.after(self.dataset.observations) if resume else stream
 
     def standard_errors(
         self,
@@ -223,7 +252,7 @@ class FitResult:
         return summary.render(self.to_dict())
 
     def _labels(self, index: Any) -> Labels:
-        return Labels(index, self.columns)
+        return Labels(index, self.columns, self.model.state_names)
 
     def impute(self, **options: Any) -> pmc.Imputation:
         """The law of each missing value given all the rest. The options are `pmc.impute`'s."""
@@ -235,12 +264,14 @@ class FitResult:
         return laws
 
     def forecast(self, h: int, sequence: int = -1, **options: Any) -> pmc.Forecast:
-        """The laws of the next h rows of one sequence. The options are `pmc.forecast`'s."""
+        """The laws of the next h rows of one sequence. The options are `pmc.forecast`'s.
+
+        Seasons go on by themselves; `covariates` takes the h future rows of the others.
+        """
         data, count = self.dataset.observations, len(self.dataset.indexes)
         first = data.first_rows[whole_number("sequence", sequence, -count, count - 1)]
-        laws = pmc.forecast(
-            self.model, data.y[first : first + data.lengths[sequence]], h, **options
-        )
+        past = data.taken(slice(first, first + data.lengths[sequence]), [data.lengths[sequence]])
+        laws = pmc.forecast(self.model, past, h, **options)
         if (index := self.dataset.indexes[sequence]) is not None:
             if index.dtype.kind == "M" and index[-1] < index[0]:
                 raise InputError("the newest row comes first; sort the data by time, and fit again")
@@ -260,7 +291,8 @@ class FitResult:
         """
         from latentia.regimes.outliers import find_outliers  # it fits, and so imports this module
 
-        if refit and self.options:
+        known = self.model.design.names or self.model.names
+        if refit and self.options and not known:
             return find_outliers(self.dataset, alpha, correction, **self.options)
         if refit:
             return find_outliers(self.dataset, alpha, correction, model=self.model)
@@ -275,7 +307,9 @@ class FitResult:
         from latentia import plots
 
         data = self.dataset
-        return plots.regimes(data.observations, self.probs, self.columns, data.indexes)
+        return plots.regimes(
+            data.observations, self.probs, self.columns, data.indexes, self.model.names
+        )
 
     def save(self, path: PathLike) -> Path:
         """Write a model file that also holds the column names, the options and this summary."""

@@ -16,16 +16,19 @@ import numpy as np
 from latentia._numerics import Array
 from latentia._numerics.parallel import parallel_map
 from latentia.copulas import CopulaVirt
+from latentia.copulas.families.product import CopulaProduct
 from latentia.copulas.likelihood import select
 from latentia.exceptions import InputError, LatentiaError
-from latentia.margins import Margin
+from latentia.margins import Categorical
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import pair_samples
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.regimes.candidate import Candidate, closest, improve, model_for
-from latentia.regimes.choices import Choices
+from latentia.regimes.candidate import Candidate, improve
+from latentia.regimes.choices import AUTO_LAG_STATES, Choices
+from latentia.regimes.forms import FINE_LATTICE, dithered, smooth_forms
 from latentia.regimes.guesses import Guesses, excerpt, without_gaps
+from latentia.regimes.recipe import Forms, Recipe, shape_of
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
@@ -57,11 +60,27 @@ class Search:
         # Crossing gaps is dear, and tells little: the search does without them.
         dependent = choices.copulas or choices.pair_margins
         self.whole, self.data = data, without_gaps(data) if dependent else data
+        forms, form = choices.forms, choices.forms[0][0]
+        if (
+            data.d == 1
+            and form.lattice
+            and form.family is not Categorical
+            and len(data.distinct[0][0]) > FINE_LATTICE
+            and not choices.constraints
+        ):
+            forms = [smooth_forms(forms[0])]
+            self.data = dithered(self.data, forms[0][0], form.lattice, seed)
         self.choices, self.report = choices, report
         self.max_iter, self.n_jobs = max_iter, n_jobs
         self.sample = excerpt(self.data, max(choices.states))
-        self.guesses = Guesses(self.sample, seed)
-        self._independence = next((f() for f in choices.copulas if not f.n_params), None)
+        self.recipe = Recipe(choices, forms, self.sample)
+        shifting = (
+            choices.regression
+            and "location" in choices.regression.features
+            and choices.regression.first_columns
+        )
+        self.guesses = Guesses(self.sample, seed, [own[0].family for own in forms], shifting or ())
+        self._independence = next((f() for f in choices.copulas if f is CopulaProduct), None)
         self._failure = ""
         self._improve = partial(improve, spare=len(choices.states) > 1)
         self.tried: list[Candidate] = []  # on `data`
@@ -80,9 +99,14 @@ class Search:
                 tracks = [track for track in tracks if self._promising(history[track], k)]
         if not self.tried:
             raise InputError(f"no model of the families asked for suits these data{self._failure}")
+        if self.recipe.moves():
+            self.report("effects and durations")
+            leaders = {candidate.model.K: candidate for candidate in _ranked(self.tried)[::-1]}
+            for leader in _ranked(leaders.values())[:2]:
+                self.tried += self._refined(leader)
         if self.data is not self.whole:
-            self.report("across the gaps")
-            self.data, self.tried = self.whole, self._across_gaps(_ranked(self.tried))
+            self.report("on the data as they are")
+            self.data, self.tried = self.whole, self._on_whole(_ranked(self.tried))
         if not (best := _ranked(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
             self.report("finishing the best model")
             self.tried[self.tried.index(best)] = (
@@ -90,12 +114,40 @@ class Search:
             )
         return _ranked(self.tried)
 
-    def _across_gaps(self, ranked: list[Candidate]) -> list[Candidate]:
-        """The leaders scored on the data with their gaps, and the contenders fitted to them."""
+    def _refined(self, best: Candidate) -> list[Candidate]:
+        """Take each of the recipe's moves for as long as it helps, until none does."""
+        found, moves, idle, seen = [], self.recipe.moves(), 0, set()
+        for move in itertools.cycle(moves):
+            while True:
+                others = [m for m in move(best.model) if shape_of(m) not in seen]
+                seen |= {shape_of(best.model), *map(shape_of, others)}
+                task = partial(
+                    self._improve,
+                    data=self.data,
+                    max_iter=min(100, self.max_iter),
+                    rival=best.score,
+                )
+                rivals = _ranked(parallel_map(task, others, self.n_jobs))
+                if not rivals or rivals[0].rank <= best.rank:
+                    break
+                found.append(best := rivals[0])
+                idle = 0
+            if (idle := idle + 1) == len(moves):
+                break
+        return found
+
+    def _on_whole(self, ranked: list[Candidate]) -> list[Candidate]:
+        """The leaders scored on the data with their gaps and rounding; the best refitted."""
+        exact, forms = Recipe(self.choices, self.choices.forms, self.whole), self.choices.forms[0]
+        smoothed = self.recipe.forms is not self.choices.forms
+
+        def restored(model: PMCModel) -> PMCModel:
+            return exact.recast(model, exact.forms_of(model)) if smoothed else model
+
         ranked = [c for c in ranked if c.unsoundness <= max(ranked[0].unsoundness, 1)]
         leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 25]
         leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
-        scored = _ranked(self._improve(c.model, self.whole, 0) for c in leaders)
+        scored = _ranked(self._improve(restored(c.model), self.whole, 0) for c in leaders)
         # Joined-up rows understate dependence, so the best copula chain is always refitted.
         dependent = next((c for c in scored if c.model.copulas), None)
         for n, candidate in enumerate(scored):
@@ -106,6 +158,16 @@ class Search:
                 )
         if not scored:
             raise InputError("the dependence is too close to perfect to cross these gaps")
+        # Count laws, and laws without a mass at zero, had no part in a search on smoothed values.
+        untried = [
+            f for f in forms if f.family.has_atoms or f.atoms != self.recipe.forms[0][0].atoms
+        ]
+        for leader in _ranked(scored)[:2] if smoothed else ():
+            for form in untried if leader.score > _sound_score(scored) - 25 else ():
+                model = exact.recast(leader.model, [form])
+                scored += _ranked(
+                    [self._improve(model, self.whole, self.max_iter, _sound_score(scored))]
+                )
         return scored
 
     def _promising(self, past: list[Candidate], k: int) -> bool:
@@ -114,6 +176,13 @@ class Search:
             return k == 1
         if past[-1].held and not past[-2].held:  # a state went to a wild value, not to a regime
             return past[-1].model.K == k
+        if (
+            self.data.d > 1
+            and past[-1].model.copulas
+            and self.choices.plain
+            and k >= AUTO_LAG_STATES
+        ):
+            return False
         gain = past[-1].score - _sound_score(past[:-1])
         behind = _sound_score(self.tried) - past[-1].score
         return past[-1].model.K == k and not past[-1].collapses and gain > 0 and behind <= 4 * gain
@@ -124,27 +193,30 @@ class Search:
         task = partial(
             self._improve, data=self.sample, max_iter=min(steps, self.max_iter), rival=rival
         )
-        return _ranked(parallel_map(task, models, self.n_jobs))
+        return _ranked(parallel_map(task, map(self.recipe.imposed, models), self.n_jobs))
+
+    def _is_dear(self, track: Track) -> bool:
+        """Rectangles and lags cost ten times a copula's density, so they get fewer starts."""
+        return bool(track and (self.data.d > 1 or self.recipe.forms[0][0].lattice))
 
     def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
         fresh = list(self.guesses.fresh(k))
-        inherited: list[Array] = []
+        inherited = [self.guesses.in_turn(k, self.sample)] if self.choices.constraints else []
         for seed in seeds:
             same_track = bool(seed.model.copulas) == bool(track)
             if k > 1 and seed.model.K == k - same_track:
                 probs = Posterior.under(seed.model, self.sample).probs
                 inherited += self.guesses.splits(probs) if same_track else [probs + 1e-9]
+        if self._is_dear(track):
+            return fresh[:3] + inherited[:4]
         # With many states, most of what is new comes from the splits.
         return (fresh[:4] if k > 3 and inherited else fresh) + inherited
 
-    def _starts(
-        self, guesses: Iterable[Array], margin: type[Margin], track: Track
-    ) -> list[PMCModel]:
+    def _starts(self, guesses: Iterable[Array], forms: Forms, track: Track) -> list[PMCModel]:
         models = []
         for guess in guesses:
             try:
-                posterior = Posterior.of_weights(guess, self.sample)
-                models.append(model_for(posterior, margin, track, self.choices.pair_margins))
+                models.append(self.recipe.start(guess, forms, track))
             except LatentiaError as error:  # other guesses may suit this family
                 self._failure = f": {error}"
         return models
@@ -153,11 +225,12 @@ class Search:
         """The finalists. If those of a heat all collapse, the next in line get their turn."""
         # Early ranks are a poor guide, so small models, which are cheap, get a longer first run.
         size = max([10, *(model.n_params for model in models)])
-        field = self._improved(models, max(10, 400 // size))
+        dear = any(model.copulas and self._is_dear(CopulaProduct) for model in models)
+        field = self._improved(models, 6 if dear else max(10, 400 // size))
         for places, steps in _HEATS:
             runners: list[Candidate] = []
             while field and all(runner.collapses for runner in runners):
-                heat, field = _distinct(field, places)
+                heat, field = _distinct(field, places // (1 + dear))
                 if runners and heat[0].collapses:
                     break
                 done = [candidate for candidate in heat if candidate.converged]
@@ -193,17 +266,23 @@ class Search:
 
     def _explore(self, k: int, track: Track, seeds: list[Candidate]) -> list[Candidate]:
         """The best fit of each kind with k states, on all the data."""
-        guesses, families = self._guesses(k, track, seeds), list(self.choices.margins)
+        guesses, families = self._guesses(k, track, seeds), self.recipe.families(track)
+        if self._is_dear(track) and (alike := [s for s in seeds if not s.model.copulas]):
+            families = self.recipe.likeliest(families, alike[0].model)
         found = self._race(self._starts(guesses, families.pop(0), track))[:1]
         if families and (not found or found[0].collapses or found[0].held):
             # Wild values may have led the first family astray; the last has the heaviest tails.
             found += self._race(self._starts(guesses[:6], families.pop(), track))[:1]
         if not found or (_ranked(found)[0].unsoundness > 1 and self.choices.plain):
             return []
-        model = _ranked(found)[0].model
-        for family in families:
-            margins = tuple(closest(family, margin, self.sample) for margin in model.margins)
-            found += self._finished(model.replace(margins=margins), _sound_score(found))
+        if (model := self.recipe.completed(_ranked(found)[0].model)) is not _ranked(found)[0].model:
+            if not (found := self._finished(model)):
+                return []
+            model = found[0].model
+        if any(own[1:] for own in self.recipe.forms) and model.d > 1:
+            families = [self.recipe.chosen_forms(model)]
+        for forms in filter(None, families):
+            found += self._finished(self.recipe.recast(model, forms), _sound_score(found))
         if track and len(self.choices.copulas) > 1:
             found += self._independent_switches(_ranked(found)[0])
             found += self._other_copulas(_ranked(found)[0])
@@ -229,7 +308,8 @@ class Search:
         """
         model, k = best.model, best.model.K
         tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
-        if not 1 < k < 4 or abs(tau) < 0.2 or best.score < _sound_score(self.tried) - 100:
+        behind = best.score < _sound_score(self.tried) - 100
+        if not 1 < k < 4 or abs(tau) < 0.2 or behind or self._is_dear(CopulaProduct):
             return []
         shapes: dict[float, type[CopulaVirt]] = {}  # the first family that leans each way
         for family in self.choices.copulas[1:]:
@@ -238,13 +318,13 @@ class Search:
         if len(shapes) > 2:
             del shapes[0]
         guesses = itertools.islice(self.guesses.fresh(k), k - 2, 2)
-        bases = self._starts(guesses, type(model.margins[0]), self.choices.copulas[0])
+        bases = self._starts(guesses, self.recipe.forms_of(model), self.choices.copulas[0])
         places, starts = [*([i] for i in range(k)), range(k)], []
         for base, family, states in itertools.product(bases, shapes.values(), places):
             copulas = list(base.copulas)
             for i in states:
                 copulas[i * (k + 1)] = family.near(copulas[i * (k + 1)].tau_k)
-            starts.append(base.replace(copulas=tuple(copulas)))
+            starts.append(self.recipe.completed(base.replace(copulas=tuple(copulas))))
         return starts
 
     def _independent_switches(self, best: Candidate) -> list[Candidate]:

@@ -1,14 +1,20 @@
 """A fit in words and small tables."""
 
 import math
+import re
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from latentia.margins import Categorical, Margin
+from latentia.margins.layers import Layers
 from latentia.pmc.model import PMCModel
+from latentia.pmc.observing import name_of
 from latentia.regimes.advice import contrasts
+from latentia.regimes.covariates import FEATURES, columns_of
 
 
 class Text(str):
@@ -20,18 +26,55 @@ class Text(str):
 
 def families(model: PMCModel) -> dict[str, str]:
     """The names of the margins and of the copulas, each once."""
-    margins = dict.fromkeys(margin.dist_name for margin in model.margins)
+    margins = dict.fromkeys(law.dist_name for margin in model.margins for law in margin.channels)
     copulas = dict.fromkeys(copula.name for copula in model.copulas)
     return {"margins": "/".join(margins), "copulas": "/".join(copulas) or "none"}
+
+
+def _law(law: Margin) -> str:
+    if isinstance(law, Categorical):
+        shares = sorted(
+            zip(law.params["probs"], law.params["values"], strict=True), key=lambda pair: -pair[0]
+        )
+        return ", ".join(
+            [*(f"{name_of(value)} {p:.0%}" for p, value in shares[:5]), *["…"] * (len(shares) > 5)]
+        )
+    atoms = [f"{value:g} with {p:.1%}, else " for value, p in Layers.of(law).atoms]
+    params = ", ".join(f"{key}={value:.4g}" for key, value in law.params.items())
+    return f"{''.join(atoms)}{law.dist_name}({params})"
+
+
+def _effects(model: PMCModel) -> dict[str, list[str]]:
+    """By feature, the columns of the design that act on it."""
+    names = model.design.names
+    return {f: [names[c] for c in columns_of(model, f)] for f in FEATURES} if names else {}
+
+
+def _acting(effects: dict[str, list[str]]) -> str:
+    def words(names: list[str]) -> str:
+        waves = Counter(
+            name.split("@")[1] for name in names if re.fullmatch(r"cos\d+@[\d.e+]+", name)
+        )
+        others = [name for name in names if not re.fullmatch(r"(cos|sin)\d+@[\d.e+]+", name)]
+        return ", ".join(
+            others
+            + [f"{n} harmonic{'s' * (n > 1)} of {period} rows" for period, n in waves.items()]
+        )
+
+    parts = [f"on the {feature}: {words(names)}" for feature, names in effects.items() if names]
+    if not parts:
+        return "No effect of the covariates or seasons was worth its parameters."
+    return f"Effects {'; '.join(parts)}. The laws and transitions above hold at average covariates."
 
 
 def describe(model: PMCModel, record: Any) -> dict[str, Any]:
     """Means and sds are those of each state's rows; the margins' own, if there were no data."""
     states = []
-    for i, share in enumerate(record.shares or model.stationary_pi):
+    for i, share in enumerate(record.shares or model.prior.initial):
         margin, leaving = model.margin(i, i), float(np.delete(model.prior.transition[i], i).sum())
         state = {
             "state": i,
+            "name": model.state_names[i],
             "share": float(share),
             "stay": 1 - leaving,
             "duration": 1 / leaving if leaving else None,
@@ -40,6 +83,10 @@ def describe(model: PMCModel, record: Any) -> dict[str, Any]:
             "margin": margin.dist_name,
             "params": margin.params,
         }
+        if model.d == 1 or model.joined:
+            state["laws"] = [_law(law) for law in margin.channels]
+        if model.phases:
+            state["phases"] = model.phases[i]
         if model.copulas:
             state |= {"copula": model.copula(i, i).name, "tau": model.copula(i, i).tau_k}
         states.append(state)
@@ -49,7 +96,13 @@ def describe(model: PMCModel, record: Any) -> dict[str, Any]:
         **families(model),
         "states": states,
         "transitions": model.transition_A.tolist(),
-        "contrasts": contrasts(model) if model.K > 1 else {},
+        "contrasts": contrasts(model)
+        if model.K > 1
+        and all(law.ordered for law in model.margins[0].channels)
+        and not any(model.categories)
+        else {},
+        "effects": _effects(model),
+        "named_channels": [bool(names) for names in model.categories],
     }
 
 
@@ -78,25 +131,39 @@ def number(value: float, scale: float) -> str:
 
 def _states(fit: dict[str, Any]) -> str:
     names, several = fit["columns"], len(fit["columns"]) > 1
+    numeric = [c for c, named in enumerate(fit["named_channels"]) if not named]
     header = ["state", "share", "lasts"]
-    header += [f"{name} mean ± sd" for name in names] if several else ["mean", "sd", "margin"]
-    rows = [header + ["dependence"] * (fit["copulas"] != "none")]
+    header += (
+        [f"{names[c]} mean ± sd" for c in numeric]
+        if several
+        else ["mean", "sd"] * len(numeric) + ["margin"]
+    )
+    rows, laws = [header + ["dependence"] * (fit["copulas"] != "none")], []
+    sds = np.array([other["sd"] for other in fit["states"]])
+    scales = np.nan_to_num(np.sort(sds, axis=0)[len(sds) // 2])
     for state in fit["states"]:
         duration = state["duration"]
         lasts = f"{duration:,.1f} rows" if duration and duration < 1e9 else "for ever"
-        row = [str(state["state"]), f"{state['share']:.1%}", lasts]
-        sds = np.array([other["sd"] for other in fit["states"]])
-        scales = np.nan_to_num(np.sort(sds, axis=0)[len(sds) // 2])
-        for mean, sd, scale in zip(state["mean"], state["sd"], scales, strict=True):
+        lasts += f" in {state['phases']} phases" if state.get("phases", 1) > 1 else ""
+        row = [state["name"], f"{state['share']:.1%}", lasts]
+        for c in numeric:
+            mean, sd, scale = state["mean"][c], state["sd"][c], scales[c]
             cells = [number(value, min(scale, max(sd, scale / 100)) or 1.0) for value in (mean, sd)]
             row += [" ± ".join(cells)] if several else cells
-        if not several:
-            values = (f"{key}={value:.4g}" for key, value in state["params"].items())
-            row.append(f"{state['margin']}({', '.join(values)})")
+        if several:
+            laws += (
+                [[state["name"], *pair] for pair in zip(names, state["laws"], strict=False)]
+                if "laws" in state
+                else []
+            )
+        else:
+            row += state["laws"]
         if "tau" in state:
             row.append(f"{state['copula']} τ={state['tau']:.3f}")
         rows.append(row)
-    return table(rows)
+    return table(rows) + (
+        f"\n\n{table([['state', 'channel', 'margin'], *laws], left=(1, 2))}" if laws else ""
+    )
 
 
 def _contrast(fit: dict[str, Any]) -> str:
@@ -133,9 +200,14 @@ def wrapped(text: str, indent: str = "") -> str:
 def render(fit: dict[str, Any]) -> str:
     parts = [wrapped(headline(fit)), _states(fit)]
     if (k := fit["n_states"]) > 1:
-        rows = [["", *(f"to {j}" for j in range(k))]]
-        rows += [[f"from {i}", *(f"{p:.3f}" for p in r)] for i, r in enumerate(fit["transitions"])]
-        parts += [table(rows), wrapped(_contrast(fit))]
+        names = [state["name"] for state in fit["states"]]
+        rows = [["", *(f"to {name}" for name in names)]]
+        rows += [
+            [f"from {names[i]}", *(f"{p:.3f}" for p in fit["transitions"][i])] for i in range(k)
+        ]
+        parts += [table(rows), *([wrapped(_contrast(fit))] if fit["contrasts"] else [])]
+    if fit["effects"]:
+        parts.append(wrapped(_acting(fit["effects"])))
     if fit["errors"]:
         parts.append(_errors(fit["errors"]))
     elif fit["options"]:
@@ -146,7 +218,8 @@ def render(fit: dict[str, Any]) -> str:
         tried = len(fit["candidates"])
         choice = f", the best of {tried} models" * (tried > 1)
         parts.append(
-            f"{size}.\nLog-likelihood {fit['log_lik']:.2f} with {fit['n_params']} parameters; "
+            f"{size}.\nLog-likelihood {fit['log_lik']:.2f}{' (approximate)' * (not fit['exact'])} "
+            f"with {fit['n_params']} parameters; "
             f"BIC {fit['bic']:.1f}{choice}."
         )
     if fit["findings"]:

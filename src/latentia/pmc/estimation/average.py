@@ -37,8 +37,11 @@ def average(models: Sequence[PMCModel], fit_margins: bool, fit_mechanism: bool) 
     if fit_mechanism and last.missingness:
         logits = np.mean([model.missingness.free for model in models if model.missingness], axis=0)
         last = last.replace(missingness=last.missingness.with_free(logits))
+    if last.drivers:
+        effects = np.mean([model.drivers.free for model in models if model.drivers], axis=0)
+        last = last.replace(drivers=last.drivers.with_free(effects))
     return last.replace(
-        prior=type(last.prior)(np.mean([model.prior.matrix for model in models], axis=0)),
+        prior=last.prior.like(np.mean([model.prior.matrix for model in models], axis=0)),
         margins=tuple(map(_margin, margins)) if fit_margins else last.margins,
         copulas=tuple(map(_copula, copulas)),
     )

@@ -32,7 +32,7 @@ def ice_steps(
     run = filter_chain(model, data, nodes)
     while True:
         yield model, run.log_lik
-        model, before = update(model, Posterior.after(run)), run.log_lik
+        model, before = update(model, Posterior.after(run).folded(run.steps.model)), run.log_lik
         try:
             run = filter_chain(model, data, nodes)
         except IncompatibleObservationError:
@@ -50,7 +50,7 @@ def ascend(
     for one lap of BFGS, and the maximum stands only if a new grid confirms its value.
     """
     tol, nodes, gridded = settings.tol, settings.gap_nodes, needs_grid(model, data)
-    is_em = model.variant.has_markov_prior and not model.copulas
+    is_em = model.variant.has_markov_prior and not (model.copulas or model.joined)
     only_em = is_em and model.n_params > _MANY_PARAMETERS
     least_gain = tol if only_em else max(1.0, 2e-3 * data.n_observed)
     update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism)

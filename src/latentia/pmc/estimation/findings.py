@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Mask
-from latentia.margins import Margin, MultivariateNormal
+from latentia.margins import Joined, Margin, MultivariateNormal
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
@@ -80,11 +80,11 @@ def degenerate_states(
     findings = [
         DegenerateFinding("state_weight", i, None, float(weight), min_weight)
         for i, weight in enumerate(model.prior.stationary)
-        if weight < min_weight
+        if weight < min_weight and model.prior.given is None
     ]
     for i, j, law in _margins(model):
         for n, (sd, whole) in enumerate(zip(*np.atleast_1d(law.spread, data.sd), strict=True)):
-            if sd < sd_ratio * whole:
+            if sd < sd_ratio * whole and not law.has_atoms:
                 details = (sd_ratio * whole, law.dist_name, whole, n if model.d > 1 else None)
                 findings.append(DegenerateFinding("margin_sd", i, j, sd, *details))
     return findings + _extreme_copulas(model, tau_edge)
@@ -97,35 +97,52 @@ def few_rows(posterior: Posterior) -> Mask:
     return (sizes < data.d + 2.5) & (len(sizes) > 1)
 
 
+def flat_channels(law: Margin, data: Observations) -> list[bool]:
+    """Whether each of `law.channels` has shrunk to the floor. On a lattice that buys nothing."""
+    if isinstance(law, MultivariateNormal):
+        return [bool((law.box(10 * data.floor)[0] == 0).any())]
+    pairs = zip(law.channels, np.atleast_1d(data.floor), strict=True)
+    return [
+        not own.lattice and np.ptp(own.core.ppf([0.25, 0.75])) < 10 * floor for own, floor in pairs
+    ]
+
+
+def _collapse(
+    model: PMCModel, posterior: Posterior, i: int, j: int | None, law: Margin
+) -> DegenerateFinding | None:
+    data = posterior.data
+    weights = posterior.margin_weights(i, j) * ~data.missing
+    size, flats = float(weights.sum()), flat_channels(law, data)
+    if j is not None and size < 0.5:
+        return None  # a pair that never occurs
+    found = None
+    for n, (values, codes) in enumerate(data.distinct):
+        own, flat = (law.channels[n], flats[n]) if model.joined else (law, flats[0])
+        atoms = getattr(own, "atoms", [])
+        mass = np.bincount(codes, weights) * ~(np.isnan(values) | np.isin(values, atoms))
+        if own.lattice or (len(atoms) and (mass.sum() < 0.5 or not flat)):
+            continue  # probabilities are bounded; and few rows beside an atom are no fault
+        top, coord = int(mass.argmax()), n if data.d > 1 else None
+        seen = j is None and mass.sum() > min(size / 2, model.d + 2.5)
+        if mass[top] > (0.3 if flat else 0.9) * mass.sum() and (flat or seen):
+            cause = "atom" if mass[top] > 1.5 else "one_point"
+            return DegenerateFinding(cause, i, j, float(values[top]), coord=coord)
+        found = DegenerateFinding("flat", i, j) if flat else found
+    if isinstance(law, Joined) and np.linalg.eigvalsh(law.correlation).min(initial=1) < 1e-6:
+        found = DegenerateFinding("flat", i, j)
+    if few_rows(posterior)[i] or (found and size < model.d + 2.5):
+        return DegenerateFinding("few_rows", i, j, size)
+    return found
+
+
 def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
     """The parts of a fit whose likelihood is bought without limit, so that it must not win.
 
     This is stricter than `degenerate_states`: a rare or narrow state with enough distinct values
     behind it is a real one.
     """
-    data, findings, thin = posterior.data, [], few_rows(posterior)
-    for i, j, law in _margins(model):
-        weights = posterior.margin_weights(i, j) * ~data.missing
-        size = float(weights.sum())
-        if j is not None and size < 0.5:
-            continue  # a pair that never occurs
-        if isinstance(law, MultivariateNormal):
-            flat = (law.box(10 * data.floor)[0] == 0).any()
-        else:
-            flat = np.ptp(law.ppf([0.25, 0.75])) < 10 * data.floor
-        found = DegenerateFinding("flat", i, j) if flat else None
-        if thin[i] or (flat and size < model.d + 2.5):
-            found = DegenerateFinding("few_rows", i, j, size)
-        for n, (values, codes) in enumerate(data.distinct):
-            mass = np.bincount(codes, weights)[~np.isnan(values)]
-            top = int(mass.argmax())
-            seen = j is None and mass.sum() > min(size / 2, model.d + 2.5)
-            if mass[top] > (0.3 if flat else 0.9) * mass.sum() and (flat or seen):
-                cause, coord = "atom" if mass[top] > 1.5 else "one_point", n if data.d > 1 else None
-                found = DegenerateFinding(cause, i, j, float(values[top]), coord=coord)
-                break
-        findings += [found] if found else []
-    return findings + _extreme_copulas(model, TAU_EDGE)
+    found = (_collapse(model, posterior, *each) for each in _margins(model))
+    return [*filter(None, found), *_extreme_copulas(model, TAU_EDGE)]
 
 
 def _effective_rows(y: Array, weights: Array) -> float:
@@ -142,7 +159,7 @@ def misfits(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
     for i, j, law in _margins(model):
         weights = posterior.margin_weights(i, j)
         rows = np.flatnonzero((weights > 1e-9) & ~data.missing)
-        y, weights = data.y[rows], weights[rows]
+        y, weights, law = data.y[rows], weights[rows], law.at(data.x_at(rows))
         if weights.sum() > 5:
             refit = law.fit(y, weights, data.floor)
             gain = float(weights @ (refit.log_density(y) - law.log_density(y)) / weights.sum())
@@ -153,7 +170,9 @@ def misfits(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
 
 def twins(model: PMCModel) -> list[DegenerateFinding]:
     """States with the same level, spread and dependence: the fit has not told them apart."""
-    findings = []
+    findings: list[DegenerateFinding] = []
+    if model.design.names or model.joined or model.phases or any(model.categories):
+        return findings  # states can differ in more than this looks at
     for i, j in itertools.combinations(range(model.K), 2):
         a, b = model.margin(i, i), model.margin(j, j)
         gaps = [np.abs(a.centre - b.centre) / a.spread, np.abs(np.log(a.spread / b.spread))]

@@ -5,23 +5,19 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
+from latentia._numerics.special import weighted
 from latentia._numerics.unit import Unit
 from latentia.copulas import CopulaVirt
+from latentia.copulas.intervals import link_slopes, log_link
 from latentia.pmc.gaps.crossing import Crossing, Inside
 
 # Steps less probable than this are left out.
 _NEGLIGIBLE = 1e-11
 
 
-def weighted(weights: Array, slopes: Array) -> Array:
-    """Their product, in which a row of no weight counts for nothing even if it has no slope."""
-    product = weights * slopes
-    return product if np.isfinite(product.sum()) else np.where(np.isfinite(product), product, 0)
-
-
 def _slopes(copula: CopulaVirt, u: Unit, v: Unit, rows: Any, columns: Any, weights: Array) -> Array:
     u, v = u[rows], v[columns]
-    return weighted(weights, np.array(copula._slopes(u, v, copula._log_pdf(u, v))))
+    return weighted(weights, link_slopes(copula, u, v, log_link(copula, u, v)))
 
 
 class GapScores:
@@ -35,7 +31,8 @@ class GapScores:
         self.crossing, self.lattice = crossing, crossing.lattice
         model, size, count = self.lattice.model, self.lattice.grid.G, len(crossing.gaps.firsts)
         # By margin: the slope in the normal score of each gap's neighbours, and of each node.
-        self.before, self.after = np.zeros((2, len(model.margins), count))
+        self._ends = 1 + model.margins[0].has_atoms
+        self.before, self.after = np.zeros((2, len(model.margins), self._ends, count))
         self.node_scores = np.zeros((len(model.margins), size))
         # By pair: the slope in the copula's parameters, by gap.
         self.copulas = [np.zeros((copula.n_params, count)) for copula in model.copulas]
@@ -46,7 +43,7 @@ class GapScores:
 
     def add(self, inside: Inside) -> None:
         lattice, batch, runs = self.lattice, inside.batch, self.crossing.gaps
-        count, grid = len(inside.entering), lattice.grid
+        sides, grid = self._ends, lattice.grid
         self.visits += inside.masses.sum(axis=0)
         firsts = runs.offsets[batch.gaps] - runs.offsets[batch.gaps.start]
         self.openings += inside.masses[firsts[runs.leading[batch.gaps]]].sum(axis=0)
@@ -57,9 +54,11 @@ class GapScores:
                 gaps, nodes = np.nonzero(weights > _NEGLIGIBLE)
                 ends = (batch.before.units[own], grid.lines[m].nodes, gaps, nodes)
                 slopes = _slopes(copula, *ends, weights[gaps, nodes])
-                self.before[own, batch.gaps] += np.bincount(gaps, slopes[0], count)
-                self._gather(self.node_scores[m, grid.span(m)], nodes, slopes[1])
-                self._gather(self.copulas[i * lattice.model.K + j][:, batch.gaps], gaps, slopes[2:])
+                self._gather(self.before[own, :, batch.gaps], gaps, slopes[:sides])
+                self._gather(self.node_scores[m, grid.span(m)], nodes, slopes[sides])
+                self._gather(
+                    self.copulas[i * lattice.model.K + j][:, batch.gaps], gaps, slopes[1 + sides :]
+                )
         for i, j, _, span, _, u in lattice.links:
             if u is not None:
                 weights, m = inside.leaving[:, j, span], lattice.targets[i, j]
@@ -69,8 +68,10 @@ class GapScores:
                 self._gather(
                     self.node_scores[lattice.model.margin_index(i, j), span], nodes, slopes[0]
                 )
-                self.after[m, batch.gaps] += np.bincount(gaps, slopes[1], count)
-                self._gather(self.copulas[i * lattice.model.K + j][:, batch.gaps], gaps, slopes[2:])
+                self._gather(self.after[m, :, batch.gaps], gaps, slopes[1 : 1 + sides])
+                self._gather(
+                    self.copulas[i * lattice.model.K + j][:, batch.gaps], gaps, slopes[1 + sides :]
+                )
 
     @staticmethod
     def _gather(totals: Array, places: Any, terms: Array) -> None:

@@ -4,22 +4,37 @@ By Fisher's identity the gradient is the posterior mean of the complete-data sco
 about one E-step whatever the number of parameters.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from latentia._numerics import Array
 from latentia._numerics.optimize import Slope
+from latentia._numerics.span import ends_of
+from latentia._numerics.special import weighted
+from latentia.copulas.intervals import link_slopes
 from latentia.exceptions import IncompatibleObservationError
 from latentia.markov import Block, ForwardPass
 from latentia.params import Packing
-from latentia.pmc.estimation.gap_scores import GapScores, weighted
+from latentia.pmc import phases
+from latentia.pmc.channels.scores import in_bins, lag_scores, margin_scores
+from latentia.pmc.estimation.gap_scores import GapScores
 from latentia.pmc.gaps.grid import Grid
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain
 from latentia.pmc.terms import Terms
+
+
+@dataclass
+class _Tally:
+    """What the prior's slope needs, gathered on the way back."""
+
+    counts: Array  # expected transitions, between phases if there are any
+    mixing: Array  # slopes in the logs of its entries, through pair margins or covariates
+    gaps: GapScores | None = None
 
 
 class Likelihood:
@@ -36,11 +51,15 @@ class Likelihood:
         self.origin, self.data, self.grid = origin, data, grid
         self.margins = origin.margins if fit_margins else ()
         self.mechanisms = [origin.missingness] if fit_mechanism and origin.missingness else []
-        self.packing = Packing([origin.prior, *self.mechanisms, *self.margins, *origin.copulas])
-        boxes = [part.box() for part in (origin.prior, *self.mechanisms)]  # type: ignore[attr-defined]
-        boxes += [margin.box(data.floor) for margin in self.margins]
-        self.box = np.hstack([*boxes, *(copula.box() for copula in origin.copulas)])
-        slices = self.packing.slices[1 + len(self.mechanisms) :]
+        self.drivers = [origin.drivers] if origin.drivers else []
+        first: list[Any] = [origin.prior, *self.mechanisms, *self.drivers]
+        self.packing = Packing([*first, *self.margins, *origin.copulas])
+        boxes = [*(part.box() for part in first), *(law.box(data.floor) for law in self.margins)]
+        for pair, copula in enumerate(origin.copulas):
+            boxes.append(np.array([copula.free] * 2) if pair in origin.held_pairs else copula.box())
+        self.box = np.hstack(boxes)
+        slices = self.packing.slices[len(first) :]
+        self._driver_slice = self.packing.slices[len(first) - 1]
         self._margin_slices = slices[: len(self.margins)]
         self._copula_slices = slices[len(self.margins) :]
 
@@ -51,11 +70,13 @@ class Likelihood:
         limit that gains less than BIC charges for the parameter, unless the states themselves are
         as smooth.
         """
+        if self.origin.joined:
+            return
         k, copulas = self.origin.K, self.origin.copulas
         smoothest = max((abs(copula.tau_k) for copula in copulas[:: k + 1]), default=0.0)
         limit = min(max(0.98, 1 - (1 - smoothest) / 3), 0.9985)
         for pair, place in enumerate(self._copula_slices):
-            if pair % (k + 1) and copulas[pair].n_params:
+            if pair % (k + 1) and copulas[pair].n_params and pair not in self.origin.held_pairs:
                 copula, (low, high) = copulas[pair], copulas[pair].tau_range
                 for tau in {-limit * (low < -limit), limit * (high > limit)} - {0}:
                     rising = tau > 0 or high <= 0  # a rotation's parameter grows as τ falls
@@ -64,10 +85,11 @@ class Likelihood:
     def model_at(self, x: Array) -> PMCModel:
         prior, *parts = self.packing.unpack(x)
         mechanism = parts.pop(0) if self.mechanisms else self.origin.missingness
+        drivers = parts.pop(0) if self.drivers else None
         margins, copulas = tuple(parts[: len(self.margins)]), tuple(parts[len(self.margins) :])
         margins = margins or self.origin.margins
         return self.origin.replace(
-            prior=prior, missingness=mechanism, margins=margins, copulas=copulas
+            prior=prior, missingness=mechanism, drivers=drivers, margins=margins, copulas=copulas
         )
 
     def __call__(self, x: Array) -> tuple[float, Callable[[], Slope]]:
@@ -78,37 +100,40 @@ class Likelihood:
             return -np.inf, NotImplemented
         return run.log_lik, lambda: self._slope(x, model, run)
 
-    def _smoothed(self, run: ForwardPass, counts: Array) -> tuple[Iterable[Block], Any]:
-        """The blocks with their pair posteriors, and the scores within gaps if there are any."""
-        if not (crossing := run.steps.crossing):
-            return run.smoothed_blocks(counts), None
-        opening, blocks = crossing.opening(run.probs), list(run.smoothed_blocks())
-        pairs, gaps = np.concatenate([b.weights for b in blocks[::-1]], axis=2), GapScores(crossing)
-        for inside in crossing.smoothed(opening, run.probs, pairs, gaps.tally):
-            gaps.add(inside)
-        gaps.finish()
-        counts += pairs.sum(axis=2)
-        return [Block(block.rows, pairs[..., block.rows], block.context) for block in blocks], gaps
-
     def _slope(self, x: Array, model: PMCModel, run: ForwardPass) -> Slope:
-        k, size = model.K, len(x)
-        counts, mixing = np.zeros((k, k)), np.zeros((k, k))
-        own = self.packing.slices[0]
-        rest = slice(self.packing.slices[len(self.mechanisms)].stop, size)  # margins and copulas
+        chain, size, own = run.steps.model, len(x), self.packing.slices[0]
+        tally = _Tally(np.zeros((chain.K, chain.K)), np.zeros((model.K, model.K)))
+        rest = slice(self.packing.slices[len(self.mechanisms)].stop, size)  # those with scores
         gradient, products, kept = np.zeros(size), np.zeros((size, size)), np.empty((size, 0))[rest]
-        blocks, gaps = self._smoothed(run, counts)
-        for block in blocks:
+        for scores in (self._of_channels if model.joined else self._of_blocks)(
+            x, model, run, tally
+        ):
             products[rest, rest] += kept @ kept.T  # the last block's waits until it is asked for
-            kept = self._scores(model, block, run.probs[:, block.rows], mixing, gaps)[rest]
+            kept = scores[rest]
             gradient[rest] += kept.sum(axis=1)
-        if gaps:
-            parts = [*gaps.at_nodes(self.margins, mixing), *gaps.within]
-            gradient[rest] += np.concatenate([[], *parts])
+        if gaps := tally.gaps:
+            nodes = gaps.at_nodes(self.margins, tally.mixing)
+            for place, part in (
+                *zip(self._margin_slices, nodes, strict=True),
+                *self._by_pair(chain, gaps.within),
+            ):
+                gradient[place] += part
+        counts = phases.folded(chain, tally.counts, 2)
         first = run.probs[:, self.data.first_rows].sum(axis=1)
-        logs = counts + mixing if model.pair_margins else model.prior.log_slopes(counts, first)
+        if model.phases:
+            logs = phases.log_slopes(model, chain, tally.counts, first)
+        elif model.drivers:
+            logs = model.prior.about(tally.mixing, counts)
+        else:
+            logs = (
+                counts + tally.mixing
+                if model.pair_margins
+                else model.prior.log_slopes(counts, first)
+            )
         slopes = {own.start: self.origin.prior.slope(x[own], logs, counts)}
         if self.mechanisms and model.missingness:
-            slopes[-1] = model.missingness.slope(self.data.mask_counts(run.probs))
+            probs = phases.folded(chain, run.probs)
+            slopes[-1] = model.missingness.slope(self.data.mask_counts(probs))
         places = self.packing.slices[: len(slopes)]
         for place, slope in zip(places, slopes.values(), strict=True):
             gradient[place] = slope.gradient
@@ -123,54 +148,136 @@ class Likelihood:
 
         return Slope(gradient, information)
 
-    def _scores(
-        self, model: PMCModel, block: Block, probs: Array, mixing: Array, gaps: GapScores | None
-    ) -> Array:
-        """(P, T) expected scores of each step in the margins and copulas; other rows are unset.
+    def _by_pair(self, chain: PMCModel, items: Iterable[Any]) -> Iterator[tuple[slice, Any]]:
+        """Items of the chain's copulas that have parameters, with the place of those."""
+        for pair, item in enumerate(items):
+            if len(item):
+                i, j = chain.pair_of(*divmod(pair, chain.K))
+                yield self._copula_slices[i * self.origin.K + j], item
 
-        With pair margins the prior also enters each step's mixture, which is added to `mixing`.
-        """
+    def _driver_scores(self, model: PMCModel, block: Block, probs: Array, tally: _Tally) -> Array:
+        assert model.drivers
+        x, starts = self.data.x[block.rows], self.data.starts[block.rows]
+        misses, scores = model.drivers.scores(model.prior, x, block.weights, probs, starts)
+        tally.mixing += misses.sum(axis=2)
+        return scores
+
+    def _of_channels(
+        self, x: Array, model: PMCModel, run: ForwardPass, tally: _Tally
+    ) -> Iterator[Array]:
+        """Scores of a joined model, summed over runs of rows."""
+        chain, cells = run.steps.model, run.steps.scores
+        scores = np.zeros((len(x), bins := min(len(self.data), 200 + 3 * len(x))))
+        pulls = cells.pulls(bins)
+        for j in range(chain.K if self.margins else 0):
+            own = chain.pair_of(j, j)[0]
+            scores[self._margin_slices[own]] += margin_scores(cells, pulls, j, self.margins[own])
+        pairs = [
+            divmod(pair, chain.K) * bool(lag.n_params) for pair, lag in enumerate(chain.copulas)
+        ]
+        for place, (i, j) in self._by_pair(chain, pairs):
+            scores[place] += lag_scores(cells, pulls, i, j, x[place])
+        run.probs[:] = pulls.pairs.sum(axis=0)
+        pulls.pairs[..., self.data.first_rows] = 0
+        tally.counts += pulls.pairs.sum(axis=2)
+        if model.drivers:
+            block = Block(slice(None), pulls.pairs, None)
+            scores[self._driver_slice] = in_bins(
+                self._driver_scores(model, block, run.probs, tally), bins
+            )
+        yield scores
+
+    def _smoothed(self, run: ForwardPass, tally: _Tally) -> Iterable[Block]:
+        """The blocks with their pair posteriors. The scores within gaps go to `tally`."""
+        if not (crossing := run.steps.crossing):
+            return run.smoothed_blocks(tally.counts)
+        opening, blocks = crossing.opening(run.probs), list(run.smoothed_blocks())
+        pairs = np.concatenate([block.weights for block in blocks[::-1]], axis=2)
+        tally.gaps = gaps = GapScores(crossing)
+        for inside in crossing.smoothed(opening, run.probs, pairs, gaps.tally):
+            gaps.add(inside)
+        gaps.finish()
+        tally.counts += pairs.sum(axis=2)
+        return [Block(block.rows, pairs[..., block.rows], block.context) for block in blocks]
+
+    def _of_blocks(
+        self, x: Array, model: PMCModel, run: ForwardPass, tally: _Tally
+    ) -> Iterator[Array]:
+        """(P, T) expected scores of each step; the prior's and mechanism's rows are unset."""
+        chain = run.steps.model
+        for block in self._smoothed(run, tally):
+            probs = phases.folded(chain, run.probs[:, block.rows])
+            if model.phases:
+                weights = phases.folded(chain, block.weights, 2) if block.context.log_c else probs
+                block = replace(block, weights=weights, context=block.context.of_states(chain))
+            scores = np.empty((len(x), probs.shape[1]))
+            if model.drivers:
+                scores[self._driver_slice] = self._driver_scores(model, block, probs, tally)
+            pulls = self._copula_scores(model, chain, block, tally.gaps, scores)
+            self._margin_scores(model, block, probs, pulls, tally.mixing, scores)
+            yield scores
+
+    def _copula_scores(
+        self, model: PMCModel, chain: PMCModel, block: Block, gaps: GapScores | None, scores: Array
+    ) -> Array:
+        """Fill them in. Returns (2, margins, ends, T) slopes in the scores of a step's two rows."""
+        terms: Terms = block.context
+        data, rows, places = self.data, block.rows, terms.distinct[1]
+        ends = len(ends_of(terms.units[0])) if terms.units else 0
+        before, after = pulls = np.zeros((2, len(terms.units), ends, scores.shape[1]))
+        for (i, j), log_c in terms.log_c.items():
+            weights = block.weights[i, j] * data.intact[rows] if gaps else block.weights[i, j]
+            slopes = link_slopes(model.copula(i, j), *terms.sides(model, i, j), log_c)
+            slopes = weighted(weights, slopes[:, places])
+            before[model.margin_index(i, j)] += slopes[:ends]
+            after[model.margin_index(j, i)] += slopes[ends : 2 * ends]
+            scores[self._copula_slices[i * model.K + j]] = slopes[2 * ends :]
+        if gaps and model.copulas:
+            opened, closed = (
+                slice(*np.searchsorted(edges, [rows.start, rows.stop]))
+                for edges in (data.gaps.firsts, data.gaps.closings)
+            )
+            firsts, closings = (
+                data.gaps.firsts[opened] - rows.start,
+                data.gaps.closings[closed] - rows.start,
+            )
+            before[..., firsts] += phases.folded(chain, gaps.before[..., opened])
+            after[..., closings] += phases.folded(chain, gaps.after[..., closed])
+            for place, by_gap in self._by_pair(chain, gaps.copulas):
+                scores[place, closings] += by_gap[:, closed]
+        return pulls
+
+    def _margin_scores(
+        self,
+        model: PMCModel,
+        block: Block,
+        probs: Array,
+        pulls: Array,
+        mixing: Array,
+        scores: Array,
+    ) -> None:
+        """With pair margins the prior also enters each step's mixture, which goes to `mixing`."""
         terms: Terms = block.context
         data, rows, (k, length) = self.data, block.rows, probs.shape
-        scores = np.empty((len(self.packing.start), length))
         seen = ~data.missing[rows]
-        # Weights on each margin's log-density and normal score, at a step's two rows.
-        density_before, density_after = None, probs * seen if data.n_missing else probs
+        # Weights on each margin's log-density, at a step's two rows.
+        before, after = None, probs * seen if data.n_missing else probs
         if model.pair_margins:
             shares, pairs = np.exp(terms.log_next), block.weights
             outgoing = pairs * ~np.append(data.missing[rows.start - 1], data.missing[rows][:-1])
             leaving = outgoing.sum(axis=1, keepdims=True) * shares[..., :-1]
-            opening = (density_after * data.starts[rows])[:, None] * shares[..., 1:]
+            opening = (after * data.starts[rows])[:, None] * shares[..., 1:]
             mixing += (opening - leaving).sum(axis=2)
-            density_before = (outgoing - leaving).reshape(k * k, length)
-            density_after = (pairs.transpose(1, 0, 2) * seen + opening).reshape(k * k, length)
-        score_before, score_after = np.zeros((2, len(terms.units), length))
-        left, right = [u[:-1] for u in terms.units], [u[1:] for u in terms.units]
-        for (i, j), log_c in terms.log_c.items():
-            a, b, weights = model.margin_index(i, j), model.margin_index(j, i), block.weights[i, j]
-            slopes = np.array(model.copula(i, j)._slopes(left[a], right[b], log_c))
-            slopes = weighted(weights * data.intact[rows] if gaps else weights, slopes)
-            score_before[a] += slopes[0]
-            score_after[b] += slopes[1]
-            scores[self._copula_slices[i * k + j]] = slopes[2:]
-        if gaps and model.copulas:
-            opened, closed = (
-                slice(*np.searchsorted(ends, [rows.start, rows.stop]))
-                for ends in (data.gaps.firsts, data.gaps.closings)
-            )
-            score_before[:, data.gaps.firsts[opened] - rows.start] += gaps.before[:, opened]
-            closings = data.gaps.closings[closed] - rows.start
-            score_after[:, closings] += gaps.after[:, closed]
-            for place, by_gap in zip(self._copula_slices, gaps.copulas, strict=True):
-                scores[place, closings] += by_gap[:, closed]
+            before = (outgoing - leaving).reshape(k * k, length)
+            after = (pairs.transpose(1, 0, 2) * seen + opening).reshape(k * k, length)
         for m, (origin, place) in enumerate(zip(self.margins, self._margin_slices, strict=True)):
-            margin = model.margins[m]
+            margin = model.margins[m].at(terms.x)
             slopes = margin.density_slopes(terms.y, origin)
-            scores[place] = weighted(density_after[m], slopes[:, -length:])
-            if density_before is not None:
-                scores[place] += weighted(density_before[m], slopes[:, :-1])
+            scores[place] = weighted(after[m], slopes[:, -length:])
+            if before is not None:
+                scores[place] += weighted(before[m], slopes[:, :-1])
             if terms.log_c:
-                slopes = margin.score_slopes(terms.y, terms.log_f[m], terms.units[m], origin)
-                scores[place] += weighted(score_before[m], slopes[:, :-1])
-                scores[place] += weighted(score_after[m], slopes[:, 1:])
-        return scores
+                moves = margin.score_slopes(terms.y, terms.log_f[m], terms.units[m], origin)
+                for end, slopes in enumerate(moves if moves.ndim > 2 else [moves]):
+                    scores[place] += weighted(pulls[0, m, end], slopes[:, :-1])
+                    scores[place] += weighted(pulls[1, m, end], slopes[:, 1:])

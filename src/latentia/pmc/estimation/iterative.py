@@ -18,6 +18,7 @@ from latentia.pmc.estimation.update import Update
 from latentia.pmc.inference import draw
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.phases import owned
 from latentia.pmc.steps import filter_chain
 
 
@@ -37,7 +38,8 @@ def _completed(data: Observations, values: Array) -> Observations:
         return data
     copies = np.repeat(data.y[None], len(values), axis=0)
     copies[:, data.incomplete] = values
-    completed = Observations(np.concatenate(copies), np.tile(data.lengths, len(values)), data.many)
+    rows, lengths = (np.tile(each, len(values)) for each in (np.arange(len(data)), data.lengths))
+    completed = data.taken(rows, lengths, np.concatenate(copies))
     completed.mask, completed.floor = np.tile(data.mask, len(values)), data.floor
     return completed
 
@@ -56,10 +58,10 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
         run = filter_chain(model, data, settings.gap_nodes)
         if stochastic:
             drawn, values = draw(run, rng, 1, values=False)
-            paths.append(drawn[0].astype(np.int16))
-            posterior = Posterior.of_path(drawn[0], model.K, _completed(data, values))
+            paths.append(owned(run.steps.model, drawn[0]).astype(np.int16))
+            posterior = Posterior.of_path(paths[-1], model.K, _completed(data, values))
         else:
-            posterior = Posterior.after(run)
+            posterior = Posterior.after(run).folded(run.steps.model)
         models.append(model)
         log_liks.append(run.log_lik)
         if iteration == settings.max_iter:  # evaluated only to see whether it is the best

@@ -15,7 +15,7 @@ from latentia.pmc.estimation.starts import starting_models
 from latentia.pmc.estimation.trace import IceTrace
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.steps import observations_for
+from latentia.pmc.observing import observe
 
 logger = logging.getLogger("latentia")
 Trace = TypeVar("Trace", bound=IceTrace)
@@ -56,13 +56,13 @@ def estimate(
     settings: Multistart,
     progress: Progress | None,
 ) -> tuple[PMCModel, Trace]:
-    data = observations_for(model, Y)
+    data = observe(model, Y)
     data.require_variation()
     if summary := model.table("fit"):  # all else in it describes the parameters being replaced
         model = model.with_table(
             "fit", {k: summary[k] for k in ("columns", "reading") if k in summary}
         )
-    if settings.fit_margins:
+    if settings.fit_margins and not model.margins[0].has_atoms:
         data.require_support(model.K)
     firsts = starting_models(model, data, settings)
     workers = settings.multistart_workers if len(firsts) > 1 else 1

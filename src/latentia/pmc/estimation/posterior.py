@@ -14,6 +14,7 @@ from latentia.pmc.gaps.crossing import Inside
 from latentia.pmc.gaps.grid import Grid
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.phases import folded
 from latentia.pmc.steps import filter_chain
 
 
@@ -29,7 +30,8 @@ class Posterior:
     def under(
         cls, model: PMCModel, data: Observations, nodes: int | Grid | None = None
     ) -> Posterior:
-        return cls.after(filter_chain(model, data, nodes))
+        run = filter_chain(model, data, nodes)
+        return cls.after(run).folded(run.steps.model)
 
     @classmethod
     def after(
@@ -41,7 +43,7 @@ class Posterior:
         """Smooth a filtered chain. `visit` sees the laws inside its gaps, a batch at a time."""
         model, data, crossing = run.steps.model, run.steps.data, run.steps.crossing
         opening, counts = crossing and crossing.opening(run.probs), np.zeros((model.K, model.K))
-        dependent = bool(model.copulas or model.pair_margins or keep_pairs)
+        dependent = bool(model.copulas or model.pair_margins or model.drivers or keep_pairs)
         pairs: Any = np.empty((model.K, model.K, len(data))) if dependent else None
         for block in run.smoothed_blocks(counts):
             if dependent:
@@ -62,6 +64,12 @@ class Posterior:
     def of_weights(cls, probs: Array, data: Observations) -> Posterior:
         """Rows whose states are independent, with these probabilities."""
         return cls(data, probs, (probs[:, :-1] * ~data.starts[1:]) @ probs[:, 1:].T)
+
+    def folded(self, chain: PMCModel) -> Posterior:
+        """Of the states, if it is of the phases of an expanded chain."""
+        pairs = None if self.pairs is None else folded(chain, self.pairs, 2)
+        probs, counts = folded(chain, self.probs), folded(chain, self.counts, 2)
+        return Posterior(self.data, probs, counts, pairs, self.log_lik)
 
     def scaled(self, share: float) -> Posterior:
         """For data that hold each row several times."""

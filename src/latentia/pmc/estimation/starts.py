@@ -48,7 +48,7 @@ def kmeans_start(model: PMCModel, data: Observations, seed: int, fit_margins: bo
     """Each cluster takes the number of the declared state that explains it best."""
     k, y = model.K, data.y[data.observed]
     members = kmeans_labels(y, k, np.random.default_rng(seed)) == np.arange(k)[:, None]
-    log_f = log_margins(model, y)
+    log_f = log_margins(model, y, data.x_at(data.observed))
     if model.pair_margins:
         log_f = log_sum_exp(np.log(model.prior.transition)[..., None] + log_f.reshape(k, k, -1), 1)
     probs = np.full((k, len(data)), 1 / k)
@@ -77,7 +77,10 @@ def jittered(model: PMCModel, settings: Multistart, rng: np.random.Generator) ->
             _jittered_margin(margin, jitter, rng) if settings.fit_margins else margin
             for margin in model.margins
         ),
-        copulas=tuple(_jittered_copula(copula, jitter, rng) for copula in model.copulas),
+        copulas=tuple(
+            copula if pair in model.held_pairs else _jittered_copula(copula, jitter, rng)
+            for pair, copula in enumerate(model.copulas)
+        ),
     )
 
 
@@ -131,7 +134,11 @@ def starting_models(
         model = kmeans_start(model, data, settings.kmeans_seed, settings.fit_margins)
     starts = [("unperturbed" if settings.n_starts > 1 else "", model)]
     mode, families = "none", []
-    if isinstance(settings, IceSettings) and model.copulas:
+    if (
+        isinstance(settings, IceSettings)
+        and model.copulas
+        and not (model.joined or model.held_pairs)
+    ):
         mode, families = settings.multistart_families, list(map(family_named, settings.candidates))
     if mode == "sweep":
         whole = "n_starts" not in settings.model_fields_set

@@ -14,7 +14,9 @@ from latentia.copulas.criteria import choose
 from latentia.copulas.likelihood import PairSample
 from latentia.exceptions import PMCError
 from latentia.margins import Margin, margin_family
+from latentia.margins.joined import matrix_power
 from latentia.margins.selection import choose_margin
+from latentia.pmc.channels.lag import Lag
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 
@@ -34,16 +36,32 @@ def pair_samples(
     model: PMCModel, posterior: Posterior, empirical: bool = False
 ) -> list[PairSample]:
     """Each pair's weighted points (F_ij(y_n), F_ji(y_{n+1})), in the order of `model.copulas`."""
+    data, repeated = posterior.data, model.margins[0].has_atoms and posterior.data.x is None
+    steps, places = data.distinct_steps(slice(1, len(data))) if repeated else (slice(None), None)
     if empirical:
         units = [_weighted_ranks(posterior, **key) for key in model.margin_keys]
     else:
-        units = [margin.uniform(posterior.data.filled) for margin in model.margins]
+        units = [margin.at(data.x).uniform(data.filled) for margin in model.margins]
     samples, intact = [], posterior.data.intact[1:]
     for i, j in np.ndindex(model.K, model.K):
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
         negligible = _NEGLIGIBLE * float(posterior.counts[i, j]) / len(posterior.data)
-        samples.append(PairSample(u, v, posterior.pair(i, j) * intact, negligible))
+        weights = posterior.pair(i, j) * intact
+        if places is not None:
+            u, v, weights = u[steps], v[steps], np.bincount(places, weights)
+        samples.append(PairSample(u, v, weights, negligible))
     return samples
+
+
+def fitted_lags(model: PMCModel, posterior: Posterior) -> tuple[Any, ...]:
+    """Each lag of a joined model, from the steps between complete rows."""
+    laws: list[Any] = [law.at(posterior.data.x) for law in model.margins]
+    white = [law.scores(posterior.data.y) @ matrix_power(law.correlation, -0.5) for law in laws]
+    lags: list[Any] = list(model.copulas)
+    for pair, (i, j) in enumerate(np.ndindex(model.K, model.K)):
+        if lags[pair].n_params and pair not in model.held_pairs:
+            lags[pair] = Lag.fitted(white[i][:-1], white[j][1:], posterior.pair(i, j))
+    return tuple(lags)
 
 
 @dataclass
@@ -67,11 +85,17 @@ class Update:
         if self.fit_mechanism and model.missingness:
             counts = posterior.data.mask_counts(posterior.probs)
             model = model.replace(missingness=model.missingness.fitted(counts))
-        return model.replace(
-            prior=model.prior.fitted(posterior.counts, posterior.first),
-            margins=self.margins(model, imputed or posterior),
-            copulas=self.copulas(model, imputed or posterior),
-        )
+        if model.drivers:
+            pairs = [[posterior.pair(i, j) for j in range(model.K)] for i in range(model.K)]
+            prior, drivers = model.drivers.fitted(
+                model.prior, posterior.data.x[1:], np.array(pairs)
+            )
+        else:
+            prior, drivers = model.prior.fitted(posterior.counts, posterior.first), None
+        posterior = imputed or posterior
+        refit = model.replace(prior=prior, drivers=drivers, margins=self.margins(model, posterior))
+        # A lag suits only the correlations that whiten its scores.
+        return refit.replace(copulas=self.copulas(refit if model.joined else model, posterior))
 
     def margins(self, model: PMCModel, posterior: Posterior) -> tuple[Margin, ...]:
         if not self.fit_margins:
@@ -89,16 +113,19 @@ class Update:
                 fits = choose_margin(families, y, weights, data.floor, self.margin_rule, starts)
                 fitted[m], self._earlier_laws[m] = next(iter(fits.values())), fits
             else:
-                fitted[m] = margin.fit(y, weights, data.floor)
+                fitted[m] = margin.at(data.x_at(data.observed)).fit(y, weights, data.floor).at(None)
         return tuple(fitted)
 
     def copulas(self, model: PMCModel, posterior: Posterior) -> tuple[CopulaVirt, ...]:
         if not model.copulas:
             return ()
+        if model.joined:
+            return fitted_lags(model, posterior)
         fitted = list(model.copulas)
         for pair, sample in enumerate(pair_samples(model, posterior, self.empirical)):
             # Where gaps leave a pair hardly any whole step, those few must not decide its copula.
-            if sample.size > max(_EMPTY, min(0.02 * posterior.counts.flat[pair], 3)):
+            enough = sample.size > max(_EMPTY, min(0.02 * posterior.counts.flat[pair], 3))
+            if enough and pair not in model.held_pairs:
                 current = fitted[pair]
                 starts = self._earlier_fits.get(pair, {current.name: current})
                 choice = choose(self.families or [type(current)], sample, self.criterion, starts)

@@ -10,6 +10,7 @@ import numpy as np
 
 from latentia._numerics import Array, Indices
 from latentia.exceptions import InputError
+from latentia.pmc.evidence import Evidence
 from latentia.pmc.gaps import kernels
 from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.observations import Observations
@@ -55,12 +56,12 @@ class Crossing:
     that begins its sequence has the same weights for every i.
     """
 
-    def __init__(self, lattice: Lattice, data: Observations, log_evidence: Array | None) -> None:
+    def __init__(self, lattice: Lattice, data: Observations, evidence: Evidence) -> None:
         self.lattice, self.data, self.gaps = lattice, data, data.gaps
-        k = lattice.model.K
-        self.evidence = (
-            np.empty((k, 0)) if log_evidence is None else np.exp(log_evidence, order="C")
-        )
+        k, logs = lattice.model.K, evidence.on_states
+        self.evidence = np.empty((k, 0)) if logs is None else np.exp(logs, order="C")
+        logs = evidence.on_steps(slice(None)) if lattice.model.drivers else np.zeros((k, k, 1))
+        self._factors = np.exp(logs.transpose(2, 0, 1), order="C")
         self.band = lattice.band(needed=self.gaps.lengths.max() > 1)
         work = np.cumsum((self.gaps.lengths + 2 * k) * lattice.grid.G)
         cuts = np.unique(np.searchsorted(work, np.arange(0, work[-1], _BATCH))).tolist()
@@ -118,8 +119,8 @@ class Crossing:
                 "too many to hold; split the series there, or fix a smaller gap_nodes"
             )
 
-    def _places(self, gaps: slice) -> tuple[Indices, Indices, Array]:
-        return self.gaps.firsts[gaps], self.gaps.lengths[gaps], self.evidence
+    def _places(self, gaps: slice) -> tuple[Indices, Indices, tuple[Array, Array]]:
+        return self.gaps.firsts[gaps], self.gaps.lengths[gaps], (self.evidence, self._factors)
 
     def batches(self, final: bool = False) -> Iterator[Batch]:
         """All batches, or only the `final` one."""
@@ -128,10 +129,15 @@ class Crossing:
 
     def _batch(self, gaps: slice) -> Batch:
         lattice, y, runs = self.lattice, self.data.filled, self.gaps
-        before = Terms.at(lattice.model, y[runs.firsts[gaps] - 1])
-        after = Terms.at(lattice.model, y[runs.closings[gaps]])
+        ends = runs.firsts[gaps] - 1, runs.closings[gaps]
+        before, after = (Terms.at(lattice.model, y[rows], self.data.x_at(rows)) for rows in ends)
         (entries, defects), (exits, scales) = lattice.entries(before), lattice.exits(after)
         entries[runs.leading[gaps]], defects[runs.leading[gaps]] = lattice.initial, 0
+        if lattice.model.drivers:
+            entries *= self._factors[runs.firsts[gaps]][..., lattice.states]
+            exits *= self._factors[runs.closings[gaps]][:, lattice.states].swapaxes(1, 2)
+        if self.data.opening and self.data.missing[0] and not gaps.start:
+            entries[0] = self.data.opening.masses
         exits[runs.trailing[gaps]] = lattice.states == np.arange(lattice.model.K)[:, None]
         scales[runs.trailing[gaps]] = 0
         rows = runs.rows[runs.offsets[gaps.start] : runs.offsets[gaps.stop]]
@@ -203,4 +209,8 @@ class Crossing:
             nodes = kernels.draw_nodes(self.band, *steps, *self._places(batch.gaps), uniforms)
             paths[:, batch.rows] = self.lattice.states[nodes]
             drawn.append(values[nodes])
+            for m, law in enumerate(self.lattice.model.margins if self.data.x is not None else ()):
+                own = np.nonzero(self.lattice.states[nodes] == m)
+                places = self.lattice.grid.lines[m].nodes[nodes[own] - self.lattice.grid.bounds[m]]
+                drawn[-1][own] = law.at(self.data.x[batch.rows[own[1]]]).quantile(places)
         return np.concatenate(drawn, axis=1)

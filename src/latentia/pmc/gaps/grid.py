@@ -166,7 +166,9 @@ class Planner:
         if not self._neighbours or self._neighbours[0] is not data:
             runs, k = data.gaps, self.model.K
             rows = np.concatenate([runs.firsts[~runs.leading] - 1, runs.closings[~runs.trailing]])
-            scores = np.array([law.uniform(data.y[rows]).z for law in self.model.margins])
+            scores = np.array(
+                [law.at(data.x_at(rows)).uniform(data.y[rows]).z for law in self.model.margins]
+            )
             self._neighbours = data, rows, np.abs(scores.reshape(k, len(scores) // k, -1))
         scores = self._neighbours[2]
         # The lines go well past the likely margins' scores, and as far as any plausible one.

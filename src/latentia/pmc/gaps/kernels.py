@@ -1,6 +1,8 @@
 """Carrying messages over the nodes of each gap.
 
-`evidence` is (K, N) or has no columns. Gap g begins at row `firsts[g]` and has `lengths[g]` rows.
+`evidence` is a pair of factors: on the states, (K, N) or with no columns; and on the steps into
+each row, (N, K, K) or one matrix for all. Gap g begins at row `firsts[g]` and has `lengths[g]`
+rows.
 """
 
 from typing import Any
@@ -57,17 +59,22 @@ def scale_rows(laws: Array, shares: Array, out: Array, first: int) -> Array:
 
 
 @summing_kernel
-def _weigh(states: Indices, message: Array, evidence: Array, row: int) -> float:
+def _weigh(states: Indices, message: Array, evidence: Any, row: int) -> float:
     """Apply a row's evidence, scale the message to sum to 1, and return the sum it had."""
     mass = 0.0
-    for n in range(len(message) if evidence.shape[1] else 0):
-        message[n] *= evidence[states[n], row]
+    for n in range(len(message) if evidence[0].shape[1] else 0):
+        message[n] *= evidence[0][states[n], row]
     for n in range(len(message)):
         mass += message[n]
     share = 1.0 / mass if mass > 1e-305 else 0.0
     for n in range(len(message)):
         message[n] *= share
     return mass
+
+
+@kernel
+def _into(evidence: Any, row: int) -> Array:
+    return evidence[1][row if len(evidence[1]) > 1 else 0]
 
 
 @kernel
@@ -86,7 +93,7 @@ def _with_hubs(band: Any, messages: Array) -> Array:
 
 
 @kernel
-def _push(band: Any, messages: Array, out: Array) -> None:
+def _push(band: Any, factors: Array, messages: Array, out: Array) -> None:
     """One step forward, for each row of `messages`. A tile is fetched once for them all."""
     bounds, mass, jumps, values, tiles = band.bounds, band.mass, band.jumps, band.values, band.tiles
     landings, size = band.landings, len(mass)
@@ -97,6 +104,7 @@ def _push(band: Any, messages: Array, out: Array) -> None:
             source, j, m = landings[n, 0], landings[n, 1], landings[n, 2]
             first, count = bounds[source], bounds[source + 1] - bounds[source]
             weight = dot(messages, row * size + first, jumps, j * size + first, count)
+            weight *= factors[band.states[first], j]
             add_scaled(
                 out, row * size + bounds[m], weight, mass, bounds[m], bounds[m + 1] - bounds[m]
             )
@@ -105,6 +113,7 @@ def _push(band: Any, messages: Array, out: Array) -> None:
     for tile in range(len(tiles)):
         source, height, place = tiles[tile, 0], tiles[tile, 1], tiles[tile, 3]
         first, count = tiles[tile, 4], tiles[tile, 5]
+        factor = factors[tiles[tile, 6], tiles[tile, 2]]
         for row in range(len(out)):
             if abs(total(load(messages, row * messages.shape[1] + source, height))) > 1e-280:
                 for n in range(0, count, WIDTH):
@@ -113,14 +122,14 @@ def _push(band: Any, messages: Array, out: Array) -> None:
                         steps = load(values, place + r * count + n, count - n)
                         sums = add_product(sums, messages[row, _at(source + r)], steps)
                     at = row * size + first + n
-                    store(out, at, count - n, add_product(load(out, at, count - n), 1.0, sums))
+                    store(out, at, count - n, add_product(load(out, at, count - n), factor, sums))
     for row in range(len(out) if band.n_hubs else 0):  # interpolation can dip below 0
         for n in range(size):
             out[row, n] = max(out[row, n], 0.0)
 
 
 @kernel
-def _pull(band: Any, later: Array, wanted: Array, out: Array) -> None:
+def _pull(band: Any, factors: Array, later: Array, wanted: Array, out: Array) -> None:
     """One step back: out[j, n] sums the steps from node n to state j, if `wanted[n]` is not 0."""
     bounds, mass, jumps, values, tiles = band.bounds, band.mass, band.jumps, band.values, band.tiles
     landings, size = band.landings, len(mass)
@@ -131,17 +140,23 @@ def _pull(band: Any, later: Array, wanted: Array, out: Array) -> None:
     for n in range(len(landings)):
         source, j, m = landings[n, 0], landings[n, 1], landings[n, 2]
         weight = dot(mass, bounds[m], later, bounds[m], bounds[m + 1] - bounds[m])
+        weight *= factors[band.states[bounds[source]], j]
         at = j * size + bounds[source]
         add_scaled(out, at, weight, jumps, at, bounds[source + 1] - bounds[source])
     for tile in range(len(tiles)):
         source, height, j, place = tiles[tile, 0], tiles[tile, 1], tiles[tile, 2], tiles[tile, 3]
         first, count = tiles[tile, 4], tiles[tile, 5]
+        factor = factors[tiles[tile, 6], j]
         if source >= size:
             for r in range(height):
-                hubs[source - size + r] = dot(values, place + r * count, later, first, count)
+                hubs[source - size + r] = factor * dot(
+                    values, place + r * count, later, first, count
+                )
         elif total(load(wanted, source, height)) > 1e-280:
             for r in range(height):
-                out[_at(j), _at(source + r)] = dot(values, place + r * count, later, first, count)
+                out[_at(j), _at(source + r)] = factor * dot(
+                    values, place + r * count, later, first, count
+                )
     feeds, taps, count = band.feeds, band.taps, band.taps.shape[1]
     for n in range(len(feeds)):
         out[feeds[n, 1], feeds[n, 0]] = max(
@@ -151,7 +166,7 @@ def _pull(band: Any, later: Array, wanted: Array, out: Array) -> None:
 
 @kernel
 def collapse(
-    band: Any, entries: Array, exits: Array, firsts: Indices, lengths: Indices, evidence: Array
+    band: Any, entries: Array, exits: Array, firsts: Indices, lengths: Indices, evidence: Any
 ) -> tuple[Array, Array, Array]:
     """(gaps, K, K) weights from the state before to the state after; estimates of their errors;
     and their rows' log scales.
@@ -171,9 +186,9 @@ def collapse(
                 messages[i, n] = entries[g, i, n]
         for t in range(lengths[g]):
             if t:
-                _push(band, messages, spare)
+                _push(band, _into(evidence, firsts[g] + t), messages, spare)
                 messages, spare = spare, messages
-            for i in range(k if evidence.shape[1] else 0):  # without, a step keeps the sum at 1
+            for i in range(k if evidence[0].shape[1] else 0):  # without, a step keeps the sum at 1
                 scales[g, i] += np.log(_weigh(band.states, messages[i], evidence, firsts[g] + t))
         for m in range(len(bounds) - 1):
             first, last = bounds[m], bounds[m + 1] - 1
@@ -198,7 +213,7 @@ def collapse(
 
 @kernel
 def filter_nodes(
-    band: Any, entries: Array, before: Array, firsts: Indices, lengths: Indices, evidence: Array
+    band: Any, entries: Array, before: Array, firsts: Indices, lengths: Indices, evidence: Any
 ) -> Array:
     """(missing rows, nodes) laws given the rows so far, from the (gaps, K) filter `before`."""
     _, k, size = entries.shape
@@ -208,14 +223,21 @@ def filter_nodes(
             add_scaled(masses, row * size, before[g, i], entries, (g * k + i) * size, size)
         for t in range(lengths[g]):
             if t:
-                _push(band, masses[row - 1 : row], masses[row : row + 1])
+                _push(
+                    band,
+                    _into(evidence, firsts[g] + t),
+                    masses[row - 1 : row],
+                    masses[row : row + 1],
+                )
             _weigh(band.states, masses[row], evidence, firsts[g] + t)
             row += 1
     return masses
 
 
 @kernel
-def _tally(band: Any, earlier: Array, parts: Array, later: Array, scale: float, tally: Any) -> None:
+def _tally(
+    band: Any, factors: Array, earlier: Array, parts: Array, later: Array, scale: float, tally: Any
+) -> None:
     """Add one step's posteriors to those of the band's entries, and of each (state, node)."""
     tiles, values, size = band.tiles, band.values, len(later)
     entries, leaving = tally
@@ -230,7 +252,7 @@ def _tally(band: Any, earlier: Array, parts: Array, later: Array, scale: float, 
         if source < size and scale * dot(earlier, source, parts, j * size + source, height) < 1e-12:
             continue
         for r in range(height):
-            share = scale * earlier[_at(source + r)]
+            share = scale * factors[tiles[tile, 6], j] * earlier[_at(source + r)]
             for n in range(0, count, WIDTH):
                 at, left = place + r * count + n, count - n
                 steps = add_product(0.0, share, load(values, at, left))
@@ -246,7 +268,7 @@ def smooth_nodes(
     ends: tuple[Array, Array],
     firsts: Indices,
     lengths: Indices,
-    evidence: Array,
+    evidence: Any,
     pairs: Array,
     tally: tuple[Array, Array],
 ) -> None:
@@ -282,7 +304,7 @@ def smooth_nodes(
             multiply(masses, at, 1.0 / mass if mass > 1e-305 else 0.0, masses, at, message, 0, size)
             _weigh(band.states, message, evidence, row)
             if t:
-                _pull(band, message, masses[end - lengths[g] + t - 1], parts)
+                _pull(band, _into(evidence, row), message, masses[end - lengths[g] + t - 1], parts)
             mass = 1e-305
             for i in range(k):
                 for j in range(k):
@@ -300,7 +322,8 @@ def smooth_nodes(
                     pairs[i, j, row] /= mass
             if t:
                 if len(tally[0]):
-                    _tally(band, masses[end - lengths[g] + t - 1], parts, message, 1 / mass, tally)
+                    earlier = masses[end - lengths[g] + t - 1]
+                    _tally(band, _into(evidence, row), earlier, parts, message, 1 / mass, tally)
                 for n in range(size):
                     message[n] = parts[0, n]
                 for j in range(1, k):
@@ -319,7 +342,7 @@ def draw_nodes(
     ends: Indices,
     firsts: Indices,
     lengths: Indices,
-    evidence: Array,
+    evidence: Any,
     uniforms: Array,
 ) -> Indices:
     """(draws, missing rows) nodes, given each draw's (2, gaps) states before and after the gaps."""
@@ -336,7 +359,13 @@ def draw_nodes(
                     continue
                 for t in range(-1 if ready else lengths[g] - 1, -1, -1):
                     if t < lengths[g] - 1:
-                        _pull(band, messages[t + 1], everywhere, parts)
+                        _pull(
+                            band,
+                            _into(evidence, firsts[g] + t + 1),
+                            messages[t + 1],
+                            everywhere,
+                            parts,
+                        )
                     for n in range(size):
                         messages[t, n] = exits[g, after, n] if t == lengths[g] - 1 else 0.0
                         for j in range(0 if t == lengths[g] - 1 else k):
@@ -346,7 +375,7 @@ def draw_nodes(
                 for t in range(lengths[g]):
                     if t:
                         here[0, node] = 1.0
-                        _push(band, here, laws)
+                        _push(band, _into(evidence, firsts[g] + t), here, laws)
                         here[0, node] = 0.0
                     for n in range(size):
                         law[n] = messages[t, n] * (law[n] if t else entries[g, ends[draw, 0, g], n])

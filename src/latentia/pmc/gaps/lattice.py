@@ -11,6 +11,7 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.unit import Unit, from_scores
 from latentia.copulas import CopulaVirt
+from latentia.copulas.intervals import log_link
 from latentia.exceptions import InputError
 from latentia.pmc.gaps import kernels
 from latentia.pmc.gaps.grid import Grid, lagrange
@@ -42,7 +43,7 @@ class Band(NamedTuple):
     feeds: Indices  # for each interpolated step: its node, its state j, and its first hub
     taps: Array  # and the weights of its hubs
     runs: Indices  # (nodes and hubs, K, 3): where its values begin, its first target, and how many
-    tiles: Indices  # neighbours with the same targets: the first, how many, j, and its run
+    tiles: Indices  # neighbours with the same targets: the first, how many, j, its run, i
     values: Array
 
 
@@ -102,7 +103,7 @@ class Lattice:
         Each is scaled to its share. Returns the sums that they had, which should be 1.
         """
         line = self.grid.lines[self.targets[i, j]]
-        logs = self.model.copula(i, j)._log_pdf(u[_DOWN], line.nodes[_ACROSS])
+        logs = log_link(self.model.copula(i, j), u[_DOWN], line.nodes[_ACROSS])
         tops = kernels.lower_rows(logs, line.log_mass)
         return kernels.scale_rows(np.exp(logs, out=logs), shares, out, first) * np.exp(tops)
 
@@ -131,7 +132,7 @@ class Lattice:
             step = after.log_f[m][_DOWN]
             if link.u is not None:
                 copula = self.model.copula(link.i, link.j)
-                step = step + copula._log_pdf(link.u[_ACROSS], after.units[m][_DOWN])
+                step = step + log_link(copula, link.u[_ACROSS], after.units[m][_DOWN])
             np.add(step, link.log_next, out=logs[:, link.j, link.span])
         scales = kernels.lower_rows(logs.reshape(-1, self.grid.G), np.zeros(self.grid.G))
         return np.exp(logs, out=logs), scales.reshape(logs.shape[:2])
@@ -219,7 +220,7 @@ class Lattice:
         n_hubs = sum(len(link.log_next) for link in hubbed)
         jumps = np.zeros((self.model.K, grid.G))
         runs = np.zeros((grid.G + n_hubs, self.model.K, 3), np.int64)
-        landings, tiles = [], [np.empty((0, 6), np.int64)]
+        landings, tiles = [], [np.empty((0, 7), np.int64)]
         for i, j, source, span, log_next, u in self.links:
             if u is None and self.model.prior.transition[i, j]:
                 jumps[j, span] = np.exp(log_next)
@@ -230,9 +231,9 @@ class Lattice:
             own[:, 1] = firsts + grid.bounds[self.targets[link.i, link.j]]
             total += int(counts.sum())
             heads = np.arange(link.span.start, link.span.stop, WIDTH)
-            tiles.append(tile := np.empty((len(heads), 6), np.int64))
+            tiles.append(tile := np.empty((len(heads), 7), np.int64))
             tile[:, 0], tile[:, 1] = heads, np.minimum(link.span.stop - heads, WIDTH)
-            tile[:, 2], tile[:, 3:] = link.j, own[::WIDTH]
+            tile[:, 2], tile[:, 3:6], tile[:, 6] = link.j, own[::WIDTH], link.i
         if total > _MAX_ENTRIES:
             raise InputError(
                 f"crossing these gaps takes {grid.G:,} nodes, too many to hold; "

@@ -114,3 +114,39 @@ class Laws:
             ratio = np.minimum(np.einsum("rnt,nt->rn", ratios, weights), ratios.max(axis=2) + 0.3)
             total[:, on] += np.exp(ratio + margin.log_density(y[on]))
         return total
+
+
+class GridScores:
+    """The normal scores of some missing rows, for margins whose values are not the nodes' own."""
+
+    def __init__(self, lattice: Lattice, masses: Array) -> None:
+        self.lines, self._cells, self._scores = lattice.grid.lines, [], []
+        self._masses = [masses[:, lattice.grid.span(m)].T for m in range(len(self.lines))]
+        self.probs = np.array([own.sum(axis=0) for own in self._masses])
+        for line, own, total in zip(self.lines, self._masses, self.probs, strict=True):
+            middles = (np.arange(_CUTS * line.size) + 0.5) / _CUTS - 0.5
+            near, shares = _cubic(middles, line.size)
+            logs = np.log(own + 1e-40)[near]
+            cells = np.exp(
+                np.minimum(np.einsum("ct,ctr->cr", shares, logs), logs.max(axis=1) + 0.3)
+            )
+            self._cells.append(cells * (total / cells.sum(axis=0)))
+            self._scores.append(line.scores(middles))
+        self._sums = [cells.cumsum(axis=0) for cells in self._cells]
+
+    def below(self, state: int, z: Array, cells: Indices) -> Array:
+        line = self.lines[state]
+        place = np.clip(
+            _CUTS * (line.position(np.clip(z, -40, 40)) + 0.5), 0, _CUTS * line.size - 1e-9
+        )
+        at = np.nan_to_num(place).astype(int)
+        return self._sums[state][at, cells] - (at + 1 - place) * self._cells[state][at, cells]
+
+    def bounds(self, levels: Array) -> Array:
+        ends = np.outer([line.reach for line in self.lines], [-1, 1])
+        return ends[..., None, None] + np.zeros((self.probs.shape[1], len(levels)))
+
+    def nodes(self, state: int, rough: bool) -> tuple[Array, Array]:
+        if rough:
+            return self._scores[state][:, None], self._cells[state]
+        return self.lines[state].nodes.z[:, None], self._masses[state]

@@ -16,6 +16,7 @@ from latentia.pmc.gaps.grid import Planner
 from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.observing import observe
 from latentia.pmc.outliers.predictive import (
     PredictivePIT,
     Predictor,
@@ -23,7 +24,7 @@ from latentia.pmc.outliers.predictive import (
     pit_fields,
     require_one_channel,
 )
-from latentia.pmc.steps import ChainSteps, check_nodes, needs_grid, observations_for
+from latentia.pmc.steps import ChainSteps, check_nodes, needs_grid
 
 logger = logging.getLogger("latentia")
 
@@ -60,8 +61,8 @@ class _Gate:
     """Filters the data with some rows hidden, on one lattice for as long as that will serve."""
 
     def __init__(self, model: PMCModel, data: Observations, nodes: int | None) -> None:
-        self.model, self.data, self.nodes = model, data, nodes
         self.predictor = Predictor(model, data)
+        self.model, self.data, self.nodes = self.predictor.model, data, nodes
         self._planner: Planner | None = None
         self._lattice: Lattice | None = None
         self._ungated: Any = None  # the PITs of the first look
@@ -136,8 +137,10 @@ def flag_outliers(
     the filter, so that its neighbour is not flagged and a stuck sensor is. A false flag would then
     breed others, so the row after a narrow one is flagged only if it is surprising either way.
     """
-    data = observations_for(model, Y)
+    data = observe(model, Y)
     check_flagging(data, alpha, correction)
+    if any(model.categories):
+        raise InputError("named categories have no outliers")
     gate, threshold = _Gate(model, data, check_nodes(gap_nodes)), float(alpha)
     threshold /= max(data.n_observed, 1) if correction else 1
     gate.predictor.impossible &= ~data.missing

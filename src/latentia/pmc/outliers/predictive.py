@@ -10,15 +10,20 @@ from scipy.special import chdtrc, ndtri
 
 from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
+from latentia._numerics.span import ends_of
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
 from latentia._validation import whole_number
+from latentia.copulas.intervals import mean_h
 from latentia.exceptions import InputError
+from latentia.margins import VonMises
 from latentia.markov import ForwardPass
+from latentia.pmc.evidence import Evidence
 from latentia.pmc.gaps.crossing import Inside
 from latentia.pmc.inference import filter_of, filtered
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.phases import expanded, folded
 from latentia.pmc.tables import Labels, frame
 from latentia.pmc.terms import Terms
 
@@ -30,70 +35,102 @@ def require_one_channel(data: Observations) -> None:
         raise InputError(f"outliers are sought in one channel at a time, not in {data.d}")
 
 
+def _tails(copula: Any, v: Unit, u: Any) -> list[Any]:
+    """The chances of a value as low as v, and of one as high."""
+    ends = [mean_h(copula, end, u) if copula and copula.n_params else end for end in ends_of(v)]
+    return [ends[-1].p, ends[0].q]
+
+
+def _units(model: PMCModel, terms: Terms) -> list[Unit]:
+    """Each margin's CDF. For angles all start from one place: where the chain has least density."""
+    laws = [margin.at(terms.x) for margin in model.margins]
+    if not isinstance(laws[0].core, VonMises):
+        return [law.uniform(terms.y) for law in laws]
+    angles = np.linspace(-np.pi, np.pi, 72)
+    cut = angles[np.mean([margin.pdf(angles) for margin in model.margins], axis=0).argmin()]
+    turns = [law.uniform(terms.y).p - law.uniform(cut + 0 * terms.y).p for law in laws]
+    return [Unit(turn % 1, -turn % 1) for turn in turns]
+
+
 class Predictor:
-    """The two tails of every observed row, under filters from which rows may have been hidden."""
+    """The two tails of every observed row, under filters from which rows may have been hidden.
+
+    Both include the row's own value, so where that has a probability they sum to more than 1.
+    """
 
     def __init__(self, model: PMCModel, data: Observations) -> None:
         require_one_channel(data)
-        self.model, self.data = model, data
-        k, n = model.K, len(data)
-        mechanism = model.missingness
-        self.evidence = np.exp(data.log_evidence(mechanism)) if mechanism else None
-        # [lower or upper, state before, row]: these do not depend on what is hidden earlier.
-        self._steps = np.zeros((2, k, n))
-        self.impossible = np.empty(n, dtype=bool)
-        for start in range(0, n, _BLOCK):
-            self._prepare(slice(start, min(start + _BLOCK, n)))
+        self.model, self.data = expanded(model), data
+        self.evidence = Evidence(self.model, data)
+        # [lower, upper or whole; state before; row]: these do not depend on what is hidden earlier.
+        self.steps = np.zeros((3, self.model.K, len(data)))
+        self.impossible = np.empty(len(data), dtype=bool)
+        for start in range(0, len(data), _BLOCK):
+            self._prepare(slice(start, min(start + _BLOCK, len(data))))
 
-    def _weight(self, log_next: Array, j: int, rows: Any) -> Any:
-        chance = np.exp(log_next if self.model.pair_margins else log_next.flat[0])
-        return chance if self.evidence is None else chance * self.evidence[j, rows]
+    def _factors(self, rows: Any) -> Array:
+        """(K, K, T or 1)."""
+        factors = np.exp(self.evidence[rows]) if self.evidence else np.ones((1, 1, 1))
+        return np.broadcast_to(factors, (self.model.K, self.model.K, factors.shape[2]))
+
+    def _chance(self, log_next: Array) -> Any:
+        return np.exp(log_next if self.model.pair_margins else log_next.flat[0])
 
     def _prepare(self, rows: slice) -> None:
-        model, y = self.model, self.data.filled
-        terms = Terms.at(model, np.append(y[rows.start - 1], y[rows]))
-        units = terms.units or [margin.uniform(terms.y) for margin in model.margins]
+        model, wider, factors = self.model, np.r_[rows.start - 1, rows], self._factors(rows)
+        terms = Terms.at(model, self.data.filled[wider], self.data.x_at(wider))
+        units = terms.units or _units(model, terms)
         self.impossible[rows] = np.isneginf(terms.log_f[:, 1:].max(axis=0))
         firsts = np.flatnonzero(self.data.starts[rows])
-        opening = np.zeros((2, 1, len(firsts)))
+        opening = np.zeros((3, 1, len(firsts)))
         for i, j in np.ndindex(model.K, model.K):
             u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
-            h = model.copula(i, j)._h(v, u) if model.copulas else v
-            weight = self._weight(terms.log_next[i, j, :-1], j, rows)
-            self._steps[0, i, rows] += weight * h.p
-            self._steps[1, i, rows] += weight * h.q
-            share = model.prior.joint[(j, i) if model.pair_margins else (i, j)]
-            share *= 1.0 if self.evidence is None else self.evidence[j, rows][firsts]
-            opening[:, 0] += share * np.array([v.p[firsts], v.q[firsts]])
-        self._steps[..., rows.start + firsts] = opening
+            weight = self._chance(terms.log_next[i, j, :-1]) * factors[i, j]
+            share = (
+                model.prior.joint[j, i] if model.pair_margins else model.prior.initial[j] / model.K
+            )
+            share *= factors[i, j].take(firsts, mode="clip")
+            linked = _tails(model.copulas and model.copula(i, j), v, u)
+            for n, (tail, first) in enumerate(
+                zip((*linked, 1.0), (*_tails(None, v[firsts], u), 1.0), strict=True)
+            ):
+                self.steps[n, i, rows] += weight * tail
+                opening[n, 0] += share * first
+        self.steps[..., rows.start + firsts] = opening
 
     def _after_gaps(self, lattice: Any, inside: Inside) -> tuple[Indices, Array]:
         """The measured rows that follow one of these missing or hidden rows, and their tails."""
         data, rows = self.data, inside.batch.rows + 1
         wanted = np.flatnonzero(~np.append(data.starts | data.missing, True)[rows])
         rows, masses = rows[wanted], inside.masses[wanted]
-        units = [margin.uniform(data.y[rows])[:, None] for margin in self.model.margins]
-        tails = np.zeros((2, len(rows)))
+        units = [
+            law.at(data.x_at(rows)).uniform(data.y[rows])[:, None] for law in self.model.margins
+        ]
+        tails, factors = np.zeros((3, len(rows))), self._factors(rows)
         for i, j, _, span, log_next, u in lattice.links:
-            h = v = units[lattice.targets[i, j]]
-            if u is not None:
-                h = self.model.copula(i, j)._h(v, u[None, :])
-            weights = masses[:, span] * self._weight(log_next, j, rows[:, None])
-            tails += (weights * h.p).sum(axis=1), (weights * h.q).sum(axis=1)
+            linked = _tails(lattice.copula(i, j), units[lattice.targets[i, j]], u and u[None, :])
+            weights = masses[:, span] * self._chance(log_next) * factors[i, j][:, None]
+            tails += [(weights * tail).sum(axis=1) for tail in (*linked, 1.0)]
         return rows, tails
 
     def tails(self, run: ForwardPass) -> tuple[Unit, Array]:
-        """The PIT with its complement, and the chance that each row would be observed."""
-        tails, probs = np.empty((2, len(self.data))), run.probs
-        tails[:, 0] = self._steps[:, 0, 0]
-        np.einsum("sin,in->sn", self._steps[..., 1:], probs[:, :-1], out=tails[:, 1:])
+        """The two tails, and the chance of what else is known of each row, such as a label."""
+        tails, probs = np.empty((3, len(self.data))), run.probs
+        tails[:, 0] = self.steps[:, 0, 0]
+        np.einsum("sin,in->sn", self.steps[..., 1:], probs[:, :-1], out=tails[:, 1:])
         if crossing := run.steps.crossing:
             for inside in crossing.filtered(crossing.opening(probs)):
                 rows, tails[:, rows] = self._after_gaps(crossing.lattice, inside)
-        total = tails[0] + tails[1]
-        tails /= total
-        tails[:, self.data.missing] = np.nan
-        return Unit(*tails), total
+        tails[:2] /= tails[2]
+        tails[:2, self.data.missing] = np.nan
+        return Unit(*tails[:2]), tails[2]
+
+
+def randomised(tails: Unit) -> Unit:
+    """A fixed random point within each value's own probability, which makes the PIT uniform."""
+    own = np.clip(tails.p + tails.q - 1, 0, np.minimum(tails.p, tails.q))
+    share = np.random.default_rng(0).random(own.shape)
+    return Unit(tails.p - share * own, tails.q - (1 - share) * own)
 
 
 @dataclass(kw_only=True)
@@ -101,6 +138,7 @@ class PredictivePIT:
     """Per row, with NaN where it is missing; several sequences lie end to end.
 
     `pit` is P(Y_n ≤ y_n | earlier rows), `pvalue` its two-sided p-value and `z` its normal score.
+    Where a value has a probability, `pit` is a random point within it and `pvalue` is conservative.
     """
 
     pit: Array
@@ -126,24 +164,25 @@ def p_values(pit: Unit) -> Array:
 def pit_fields(predictor: Predictor, run: ForwardPass, pit: Unit, seen: Array) -> dict[str, Any]:
     """The fields of `PredictivePIT`, from a pass made `by_row` and its `tails`."""
     log_pred, crossing = run.log_liks.copy(), run.steps.crossing
-    if predictor.evidence is not None:  # the pass also counts the chance of the mask
+    if (logs := predictor.evidence.on_states) is not None:  # the pass also counts that
         for inside in crossing.filtered(crossing.opening(run.probs)) if crossing else ():
             batch, runs = inside.batch, crossing.gaps
             last, rows = (
                 inside.masses[np.cumsum(runs.lengths[batch.gaps]) - 1],
                 runs.closings[batch.gaps],
             )
-            arriving = np.einsum("gn,gjn->gj", last, batch.exits) * predictor.evidence[:, rows].T
+            arriving = np.einsum("gn,gjn->gj", last, batch.exits) * np.exp(logs[:, rows].T)
             log_pred[rows] = log_sum_exp(np.log(arriving) + batch.exit_scales, axis=1)
         log_pred -= np.log(seen)
     log_pred[run.steps.data.missing] = np.nan
+    point = randomised(pit) if predictor.model.margins[0].has_atoms else pit
     return {
-        "pit": pit.p,
+        "pit": point.p,
         "pvalue": p_values(pit),
-        "z": pit.z,
+        "z": point.z,
         "log_pred": log_pred,
         "log_lik": run.log_lik,
-        "alpha_hat": filter_of(run).T,
+        "alpha_hat": folded(predictor.model, filter_of(run)).T,
         "miss": predictor.data.missing,
         "method": "grid" if crossing else "exact",
         "values": predictor.data.y,

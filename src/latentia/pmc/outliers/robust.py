@@ -13,14 +13,16 @@ from latentia._numerics import Mask
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
+from latentia.margins import Held, Margin
+from latentia.margins.layers import relayered
 from latentia.pmc.estimation.direct import mle
 from latentia.pmc.estimation.iterative import ice, sem
 from latentia.pmc.estimation.multistart import Progress
 from latentia.pmc.estimation.trace import IceTrace
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.observing import observe
 from latentia.pmc.outliers.flags import OutlierFlags, check_flagging, flag_outliers
-from latentia.pmc.steps import observations_for
 
 _ESTIMATORS = {"ice": ice, "sem": sem, "mle": mle}
 
@@ -57,21 +59,25 @@ def screen(data: Observations, deviations: float = 4.0) -> Mask:
 
 
 def hide(data: Observations, mask: Mask) -> Observations:
-    return Observations(np.where(mask, np.nan, data.y), data.lengths, data.many)
+    return data.taken(slice(None), data.lengths, np.where(mask, np.nan, data.y))
 
 
 def untrimmed(model: PMCModel, data: Observations, level: float) -> PMCModel:
     """The model with its margins widened by what they lost when tails of `level` were hidden."""
-    if level <= 0:
+    if level <= 0 or model.margins[0].lattice or not model.margins[0].ordered:
         return model
     kept_variance = gammainc(1.5, ndtri(level / 2) ** 2 / 2) / (1 - level)
     z = np.linspace(-6, 6, 121)
     weights, levels = 1e4 * np.exp(-z * z / 2), ndtr(z / math.sqrt(kept_variance))
     inside = (levels > 1e-12) & (levels < 1 - 1e-12)
-    margins = (
-        law.fit(law.ppf(levels[inside]), weights[inside], data.floor) for law in model.margins
-    )
-    return model.replace(margins=tuple(margins))
+
+    def widened(law: Margin) -> Margin:
+        core = law.layer(Held) or law.core
+        return relayered(
+            law, core=core.fit(core.ppf(levels[inside]), weights[inside], data.floor).core
+        )
+
+    return model.replace(margins=tuple(map(widened, model.margins)))
 
 
 @numerical_work()
@@ -92,7 +98,7 @@ def robust_estimate(
     that spikes cannot take a state. Every round tests all rows again, and restarts from `model`.
     Hiding tails narrows the margins, which are widened again by that known amount.
     """
-    data, settings = observations_for(model, Y), dict(estim_cfg or {})
+    data, settings = observe(model, Y), dict(estim_cfg or {})
     if algorithm not in _ESTIMATORS:
         raise InputError(f"algorithm must be ice, sem or mle, not {algorithm!r}")
     tables = {"ice": ["ice"], "sem": ["ice", "sem"], "mle": []}[algorithm]

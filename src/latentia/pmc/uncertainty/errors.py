@@ -19,7 +19,7 @@ from latentia.exceptions import InputError, PMCError
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.steps import observations_for
+from latentia.pmc.observing import observe
 from latentia.pmc.tables import frame
 from latentia.pmc.uncertainty.information import Information
 from latentia.pmc.uncertainty.parameters import named_parameters
@@ -162,6 +162,6 @@ def standard_errors(
     "information" takes the curvature of the exact likelihood, of which `model` must be a maximum,
     as `mle` returns. "bootstrap" refits B series drawn from `model`, with the same gaps as Y.
     """
-    data = observations_for(model, Y)
+    data = observe(model, Y)
     columns = [str(n) for n in range(model.d)]
     return as_frame(estimates(model, data, columns, method, level, B, seed, n_jobs))

@@ -9,7 +9,7 @@ from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.settings import MleSettings
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.simulation import simulate
+from latentia.pmc.simulation import drawn_sequence
 
 # In nats. It leaves an estimate within a twentieth of a standard error of the maximum.
 _TOLERANCE = 1e-3
@@ -17,7 +17,8 @@ _TOLERANCE = 1e-3
 
 def simulate_like(model: PMCModel, data: Observations, rng: np.random.Generator) -> Observations:
     """Sequences of the same lengths, with the same holes unless the model says how holes arise."""
-    drawn = [simulate(model, int(length), rng) for length in data.lengths]
+    spans = zip(data.first_rows, data.lengths.tolist(), strict=True)
+    drawn = [drawn_sequence(model, n, rng, data.x_at(slice(row, row + n))) for row, n in spans]
     if model.missingness:
         rates = list(vars(model.missingness).values())
         remove: Any = state_dependent if len(rates) == 1 else state_markov
@@ -25,7 +26,10 @@ def simulate_like(model: PMCModel, data: Observations, rng: np.random.Generator)
         y[np.isnan(data.y) & ~data.missing.reshape(-1, *[1] * (y.ndim - 1))] = np.nan
     else:
         y = np.where(np.isnan(data.y), np.nan, np.concatenate([values for _, values in drawn]))
-    return Observations(y, data.lengths, data.many)
+    like = data.taken(slice(None), data.lengths, y)
+    if data.labels is not None:
+        like.labels = np.where(data.labels < 0, -1, np.concatenate([x for x, _ in drawn]))
+    return like
 
 
 def refitted(model: PMCModel, data: Observations, max_iter: int = 200) -> tuple[PMCModel, float]:

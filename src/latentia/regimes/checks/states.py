@@ -16,6 +16,7 @@ from latentia._numerics import Array
 from latentia._numerics.bootstrap import monte_carlo_p
 from latentia._numerics.parallel import numerical_work
 from latentia.exceptions import InputError, LatentiaError
+from latentia.margins import Held
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import Update
 from latentia.pmc.model import PMCModel
@@ -108,6 +109,11 @@ def _smaller(model: PMCModel, whole: Observations) -> PMCModel:
 @numerical_work()
 def states_test(model: PMCModel, data: Observations, against: int, trial: Trial) -> StatesTest:
     require_rows(data)
+    held = model.held_pairs or any(law.layer(Held) for law in model.margins)
+    if held or model.names or np.any(model.prior.held) or not model.prior.matrix.all():
+        raise InputError(
+            "labels, fixed parameters and forbidden transitions settle the number of states"
+        )
     if against < model.K:
         model = _smaller(model, data)
     if refit := improve(model, data, _LAST_STEPS):  # the null is the maximum on all these data

@@ -10,10 +10,14 @@ from scipy.special import ndtr, ndtri
 
 from latentia._diagnostics.neyman import COMPONENT_NAMES, legendre_terms
 from latentia._numerics import Array
-from latentia.pmc import forward, predictive_pit
+from latentia._numerics.span import Span
+from latentia._numerics.unit import Unit
+from latentia.margins import MultivariateNormal
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.outliers.predictive import predictive_pit, randomised
+from latentia.pmc.steps import filter_chain
 from latentia.pmc.terms import Terms
 
 LAGS = 10
@@ -35,21 +39,54 @@ class Symptom(NamedTuple):
     detail: float = 0.0  # a row or a period
 
 
-def _uniforms(margin: Any, y: Array) -> Array:
+def _point(margin: Any, data: Observations, y: Array) -> Unit:
+    """Each value's place in its law; within an interval, a fixed random one."""
+    u = margin.at(data.x).uniform(y)
+    return randomised(Unit(u.high.p, u.low.q)) if isinstance(u, Span) else u
+
+
+def _uniforms(margin: Any, data: Observations) -> Array:
     """(d, N) places of each cell in its own law."""
-    return ndtr((y - margin.centre) / margin.spread).T if y.ndim > 1 else margin.uniform(y).p[None]
+    if isinstance(margin, MultivariateNormal):
+        return ndtr((data.y - margin.centre) / margin.spread).T
+    cells = zip(margin.channels, np.nan_to_num(data.filled).reshape(len(data), -1).T, strict=True)
+    places = np.array([_point(law, data, y).p for law, y in cells])
+    return np.where(np.isnan(data.y).T, np.nan, places) if data.d > 1 else places
 
 
 def _forecast_scores(model: PMCModel, data: Observations) -> Array:
     """(d, N) normal scores of each cell in its law given the earlier rows; NaN if it is missing."""
     if data.d == 1:
         return predictive_pit(model, data).z[None]
-    filtered = np.concatenate(forward(model, Observations(data.y, data.lengths, many=True))[0])
-    steps = np.roll(filtered.T[:, None] * np.exp(Terms.at(model, data.y).log_next), 1, axis=2)
-    steps[..., data.starts] = model.prior.joint[..., None]
-    pairs = np.ndindex(model.K, model.K)
-    pit = sum(steps[i, j] * _uniforms(model.margin(j, i), data.y) for i, j in pairs)
-    return ndtri(np.clip(pit, 1e-300, 1 - 1e-16))
+    run = filter_chain(model, data)
+    chain, cells = run.steps.model, run.steps.scores
+    log_next = (
+        np.log(chain.prior.transition)[..., None] if cells else Terms.at(chain, data.y).log_next
+    )
+    steps = np.roll(run.probs[:, None] * np.exp(log_next), 1, axis=2)
+    steps[..., data.starts] = (
+        chain.prior.joint[..., None]
+        if chain.pair_margins
+        else chain.prior.initial[:, None] / chain.K
+    )
+    steps *= np.exp(run.steps.evidence[:]) if run.steps.evidence else 1
+    places, pit = [_uniforms(margin, data) for margin in chain.margins], 0.0
+    for i, j in np.ndindex(chain.K, chain.K):
+        own = places[chain.margin_index(j, i)]
+        if cells and cells.routes.sources[route := cells.routes.of_pair[i, j]] >= 0:
+            linked, own = chain.margins[j].linked, own.copy()
+            before = np.roll(
+                np.nan_to_num(ndtri(places[i][linked].clip(1e-16, 1 - 1e-16))), 1, axis=1
+            )
+            misses = ndtri(own[linked]) - cells.routes.carry[route] @ before
+            follows = ~(data.starts | np.roll(np.isnan(data.y).any(axis=1), 1))
+            own[linked] = np.where(
+                follows,
+                ndtr(misses.T / np.sqrt(cells.routes.noise[route].diagonal())).T,
+                own[linked],
+            )
+        pit = pit + steps[i, j] * own
+    return ndtri(np.clip(pit / steps.sum(axis=(0, 1)), 1e-300, 1 - 1e-16))
 
 
 def _sums(terms: Array, weights: Array) -> Array:
@@ -87,7 +124,7 @@ def _of_margins(model: PMCModel, posterior: Posterior, tested: Array) -> Iterato
     for key, margin in zip(model.margin_keys, model.margins, strict=True):
         if tested[states := tuple(key.values())].any():
             weights, cells = posterior.margin_weights(*states), data.y.reshape(len(data), -1).T
-            for n, (u, y) in enumerate(zip(_uniforms(margin, data.filled), cells, strict=True)):
+            for n, (u, y) in enumerate(zip(_uniforms(margin, data), cells, strict=True)):
                 sums = _sums(legendre_terms(u), weights * ~np.isnan(y))
                 for kind, value in zip(COMPONENT_NAMES, sums, strict=True):
                     yield Symptom("margin", states, n, kind, value)
@@ -96,7 +133,7 @@ def _of_margins(model: PMCModel, posterior: Posterior, tested: Array) -> Iterato
 def _of_copulas(model: PMCModel, posterior: Posterior, tested: Array) -> Iterator[Symptom]:
     """Under a pair's copula, the Rosenblatt transform of its steps is independent and uniform."""
     data = posterior.data
-    units = [margin.uniform(data.filled) for margin in model.margins]
+    units = [_point(margin, data, data.filled) for margin in model.margins]
     for i, j in np.argwhere(tested).tolist():
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
         linked = bool(model.copulas and model.copula(i, j).n_params)
@@ -113,10 +150,15 @@ def _of_copulas(model: PMCModel, posterior: Posterior, tested: Array) -> Iterato
 
 def worth_testing(model: PMCModel, data: Observations) -> Sequence[Array]:
     """(K, K) flags: the pairs with enough rows for a margin, and with enough steps for a copula."""
-    rows = model.prior.joint * data.n_observed
+    joint = (
+        model.prior.initial[:, None] * model.prior.transition
+        if model.prior.given is not None
+        else model.prior.joint
+    )
+    rows = joint * data.n_observed
     if not model.pair_margins:
         rows = np.broadcast_to(rows.sum(axis=1, keepdims=True), rows.shape)
-    steps = model.prior.joint * np.count_nonzero(data.intact) * (data.d == 1)
+    steps = joint * np.count_nonzero(data.intact) * (data.d == 1)
     return rows >= LEAST_EXPECTED, steps >= LEAST_EXPECTED
 
 

@@ -1,0 +1,129 @@
+"""A copula's mean density over rectangles, for values that are known only as intervals.
+
+A rectangle's probability is the integral, along its first side, of the difference of h across its
+second. Unlike four corners of the CDF, that keeps its digits far from the diagonal.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia._numerics.span import Span, as_span, between
+from latentia._numerics.special import LOG_ROOT_2PI, gauss_legendre
+from latentia._numerics.unit import NUDGE, Unit, from_scores
+
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
+
+# Gauss-Legendre rules, and the most conditional sds that each resolves to about 1e-8.
+_NODES = (3, 6, 12, 24, 64, 256)
+_WIDTHS = (0.3, 1.5, 5, 12, 35)
+_BLOCK = 20_000
+
+
+def _across(copula: CopulaVirt, v: Span, u: Unit) -> Array:
+    """The mean density across the intervals v, at the points u."""
+    return between(copula._h(v.low, u), copula._h(v.high, u)) / v.mass
+
+
+def _flat(u: Unit, shape: tuple[int, ...]) -> Span:
+    if len(shape) > 1:
+        u = u[tuple(np.broadcast_to(axis, shape).ravel() for axis in np.indices(np.shape(u.p)))]
+    return as_span(u)
+
+
+class _Rectangles:
+    """Rectangles, segments and points. The nodes suit `copula`, and serve its neighbours too."""
+
+    def __init__(self, copula: CopulaVirt, u: Unit, v: Unit) -> None:
+        self.shape = np.broadcast_shapes(np.shape(u.p), np.shape(v.p))
+        self.u, self.v = _flat(u, self.shape), _flat(v, self.shape)
+        self.kinds = [np.flatnonzero(2 * self.u.wide + self.v.wide == n) for n in range(4)]
+        self.rules = list(self._rules(copula, self.kinds[3])) if len(self.kinds[3]) else []
+
+    def _rules(self, copula: CopulaVirt, rows: Indices) -> Iterator[tuple[Indices, Unit, Array]]:
+        low, high = self.u.low.z[rows], self.u.high.z[rows]
+        low = np.maximum(low, -np.sqrt(np.minimum(high, 0) ** 2 + 42))
+        width = np.minimum(high, np.sqrt(np.maximum(low, 0) ** 2 + 42)) - low
+        step = math.cos(math.pi / 2 * copula.tau_k) / (1 if copula.name == "Gauss" else 2.5)
+        tiers = np.searchsorted(_WIDTHS, width / step)
+        for tier, size in enumerate(_NODES):
+            chosen = np.flatnonzero(tiers == tier)
+            for start in range(0, len(chosen), length := _BLOCK // size):
+                part, (nodes, weights) = chosen[start : start + length], gauss_legendre(size)
+                squares = (z := low[part] + nodes[:, None] * width[part]) ** 2
+                shares = weights[:, None] * np.exp((squares.min(axis=0) - squares) / 2)
+                yield rows[part], from_scores(z), shares / shares.sum(axis=0)
+
+    def log_density(self, copula: CopulaVirt) -> Array:
+        u, v, values = self.u, self.v, np.empty(len(self.u.wide))
+        points, upright, level, _ = self.kinds
+        if len(points):
+            values[points] = copula._log_pdf(u[points], v[points])
+        if len(upright):
+            values[upright] = np.log(_across(copula, v[upright], u[upright]))
+        if len(level):
+            values[level] = np.log(_across(copula.transposed(), u[level], v[level]))
+        for rows, nodes, shares in self.rules:
+            values[rows] = np.log((shares * _across(copula, v[rows], nodes)).sum(axis=0))
+        return values.reshape(self.shape)
+
+
+def log_link(copula: CopulaVirt, u: Unit, v: Unit) -> Array:
+    """ln c(u, v); where either is a `Span`, the log of the mean of c over it."""
+    if isinstance(u, Span) or isinstance(v, Span):
+        return _Rectangles(copula, u, v).log_density(copula)
+    return copula._log_pdf(u, v)
+
+
+def _side_slopes(link: Any, side: Unit, other: Unit, log_c: Array) -> Array:
+    """Moving an end adds or removes a sliver, whose density differs from the mean."""
+    span = as_span(side)
+    slopes = np.zeros((1 + isinstance(side, Span), len(log_c)))
+    if len(rows := np.flatnonzero(~span.wide)):
+        point = Unit(span.p[rows], span.q[rows])
+        nudged = link(point.nudged, other[rows]) - link(point, other[rows])
+        slopes[:, rows] = nudged / (NUDGE * len(slopes))
+    if len(rows := np.flatnonzero(span.wide)):
+        span, other = span[rows], other[rows]
+        for n, end in enumerate((span.low, span.high)):
+            sliver = np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / span.mass
+            slopes[n, rows] = (2 * n - 1) * sliver * np.expm1(link(end, other) - log_c[rows])
+    return slopes
+
+
+def link_slopes(copula: CopulaVirt, u: Unit, v: Unit, log_c: Array) -> Array:
+    """Derivatives of `log_c`, which is `log_link` of one-dimensional u and v.
+
+    The rows are in the normal scores of u's one or two ends, then v's, then the free parameters.
+    """
+    if not (isinstance(u, Span) or isinstance(v, Span)):
+        return np.array(copula._slopes(u, v, log_c))
+    rectangles, x = _Rectangles(copula, u, v), copula.free
+    steps = np.where(x + NUDGE > copula.box()[1], -NUDGE, NUDGE)
+    moved = [rectangles.log_density(copula.with_free(x + move)) for move in np.diag(steps)]
+    slopes = (
+        _side_slopes(lambda end, v: log_link(copula, end, v), u, v, log_c),
+        _side_slopes(lambda end, u: log_link(copula, u, end), v, u, log_c),
+        (np.array(moved) - log_c) / steps[:, None],
+    )
+    return np.concatenate(slopes)
+
+
+def mean_h(copula: CopulaVirt, v: Unit, u: Unit) -> Unit:
+    """P(V ≤ v | U ∈ u) for the points v, with its complement."""
+    if not isinstance(u, Span):
+        return copula._h(v, u)
+    rectangles = _Rectangles(copula, u, Span(v, v))
+    u, v = rectangles.u, rectangles.v.low
+    h = copula._h(v, u)
+    p, q = np.array(h.p), np.array(h.q)
+    for rows, nodes, shares in rectangles.rules:
+        h = copula._h(v[rows], nodes)
+        p[rows], q[rows] = (shares * h.p).sum(axis=0), (shares * h.q).sum(axis=0)
+    return Unit(p.reshape(rectangles.shape), q.reshape(rectangles.shape))

@@ -1,0 +1,67 @@
+"""What is kept of a fit beside its model, and the part of that which the data give."""
+
+import math
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from latentia._numerics import Array
+from latentia.margins.univariate import weighted_moments
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.steps import filter_chain
+from latentia.pmc.uncertainty.errors import Estimate
+
+
+class Record(BaseModel):
+    """What is kept of a fit beside its model: the `[fit]` table of a model file."""
+
+    columns: list[str]
+    options: dict[str, Any] = {}
+    log_lik: float = math.nan
+    n_obs: int = 0
+    n_missing: int = 0
+    n_sequences: int = 0
+    converged: bool = False
+    reason: str = "the model was not fitted by latentia.fit"
+    exact: bool = True  # false where the likelihood rests on a stated approximation
+    shares: list[float] = []  # of the rows, by state
+    means: list[list[float]] = []  # of each state's rows, by channel
+    sds: list[list[float]] = []
+    reading: dict[str, Any] = {}  # the options with which the command read the file
+    findings: list[str] = []
+    candidates: list[dict[str, Any]] = []
+    errors: list[Estimate] = []  # from the observed information, with 95 % intervals; made lazily
+
+
+def state_moments(posterior: Posterior) -> Array:
+    """(2, K, d) means and standard deviations of each state's rows."""
+    data = posterior.data
+    moments = np.empty((2, len(posterior.probs), data.d))
+    for n, channel in enumerate(data.y.reshape(len(data), -1).T):
+        rows = ~np.isnan(channel)
+        values = channel[rows] if rows.any() else np.full(1, np.nan)
+        for i, probs in enumerate(posterior.probs):
+            moments[:, i, n] = weighted_moments(
+                values, probs[rows] + 1e-300 if rows.any() else values
+            )
+    return moments
+
+
+def measured(model: PMCModel, data: Observations) -> tuple[Posterior, dict[str, Any]]:
+    """The posterior, and the fields of a record that depend on the data."""
+    steps = (run := filter_chain(model, data)).steps
+    posterior = Posterior.after(run).folded(steps.model)
+    means, sds = state_moments(posterior).tolist()
+    return posterior, {
+        "means": means,
+        "sds": sds,
+        "log_lik": posterior.log_lik,
+        "n_obs": data.n_observed,
+        "n_missing": data.n_missing,
+        "n_sequences": len(data.lengths),
+        "exact": steps.exact,
+        "shares": posterior.probs.mean(axis=1).tolist(),
+    }
