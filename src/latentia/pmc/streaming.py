@@ -161,8 +161,8 @@ class Stream:
         try:
             if (
                 simple
-                and not (self._linked and (last != last or y != y))
                 and self._quick
+                and not (self._linked and (last != last or y != y))
                 and self._quick(last, y, self._opening.log_probs, out)
             ):
                 self._last, probs, p = y, out[2:].copy(), float(out[0])
