@@ -20,6 +20,8 @@ SUITES = [
     "diagnostics_scaling",
     "scaling",
     "gap_accuracy",
+    "subjects",
+    "subject_studies",
 ]
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Guessing the pond from the colours of its fish (Fiore and Gu 2022)."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
+from latentia._numerics.lanes import log
 from latentia._validation import generator, whole_number
 from latentia.cognitive.arrays import FitFunction, Grid, described, grid_of
 from latentia.cognitive.columns import Column
@@ -17,7 +17,7 @@ from latentia.cognitive.replay import simulate, task_shape
 
 def _step(p: Any, s: Any, t: Any) -> float:
     trust = min(max(p.lambda1, 1e-300), 1 - 1e-16)
-    s.log_odds[t.colour] += math.log(trust * (len(s.log_odds) - 1) / (1 - trust))
+    s.log_odds[t.colour] += log(trust * (len(s.log_odds) - 1) / (1 - trust))
     return log_softmax(s.log_odds, 1.0, t.choice)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
+from latentia._numerics.lanes import exp, log
 from latentia._numerics.special import gauss_legendre
 from latentia._validation import generator, whole_number
 from latentia.cognitive.arrays import FitFunction, Grid, described
@@ -24,7 +25,9 @@ from latentia.hier import ModelSpec
 a_xform = t0_xform = POSITIVE
 _FOUR = {"v_coef": FREE, "a": a_xform, "t0": t0_xform, "z": UNIT}
 _SEVEN = _FOUR | {"sv": Range(0, 2.5), "st": Range(0, 0.4), "sz": Range(0, 0.9)}
-_TRIAL = np.dtype([("rt", "f8"), ("choice", "i8"), ("upper", "f8"), ("lower", "f8")])
+_TRIAL = np.dtype(
+    [("rt", "f8"), ("choice", "i8"), ("upper", "f8"), ("lower", "f8"), ("turn", "i8")]
+)
 
 
 def _step(p: Any, s: Any, t: Any) -> float:
@@ -33,25 +36,26 @@ def _step(p: Any, s: Any, t: Any) -> float:
         return -math.inf
     v, z = (-s.v, 1 - p.z) if t.choice else (s.v, p.z)
     exponent, factor = lower_passage(t.rt - p.t0, v, p.a, z, 0.0)
-    return exponent + math.log(max(factor, 0.0))
+    return exponent + log(factor)
 
 
 def _varying_step(p: Any, s: Any, t: Any) -> float:
     s.v = p.v_coef * (t.upper - t.lower)
     v, z = (-s.v, 1 - p.z) if t.choice else (s.v, p.z)
     st, sz = max(min(p.st, 2 * p.t0), 1e-12), min(p.sz, 2 * z, 2 - 2 * z)
-    longest = t.rt - p.t0 + st / 2
-    if longest <= 0:
-        return -math.inf
-    span, top, total = min(st, longest), -1e300, 0.0
-    for i in range(p.times.shape[1]):
-        for j in range(p.starts.shape[1]):
-            time, start = longest - span * p.times[0, i], z + sz * (p.starts[0, j] - 0.5)
-            exponent, factor = lower_passage(time, v, p.a, start, p.sv)
-            if exponent > top + 30:
-                top, total = exponent, total * math.exp(top - exponent)
-            total += p.times[1, i] * p.starts[1, j] * factor * math.exp(exponent - top)
-    return top + math.log(max(total, 0.0) * span / st)
+    i, j, longest = t.turn // p.starts.shape[1], t.turn % p.starts.shape[1], t.rt - p.t0 + st / 2
+    span = max(min(st, longest), 0.0)  # of the non-decision times that leave any time to decide
+    time, start = max(longest - span * p.times[0, i], 1e-9), z + sz * (p.starts[0, j] - 0.5)
+    exponent, factor = lower_passage(time, v, p.a, start, p.sv)
+    term = p.times[1, i] * p.starts[1, j] * max(factor, 0.0)
+    # The sum is kept as `_total` times the exponential of the largest exponent so far.
+    top, total = (s._top, s._total) if t.turn else (exponent, 0.0)
+    ratio = exp(-abs(exponent - top))
+    s._top = max(top, exponent)
+    s._total = total * ratio + term if exponent > top else total + term * ratio
+    if t.turn < p.times.shape[1] * p.starts.shape[1] - 1:
+        return 0.0
+    return s._top + log(s._total * span / st)
 
 
 def _conditions(p: Any, drift: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -76,9 +80,19 @@ def _draw(
 
 @functools.cache
 def _mechanism(*nodes: int) -> Mechanism:
-    rules = [(name, "f8", (2, n)) for name, n in zip(("times", "starts"), nodes, strict=False)]
-    parameters = np.dtype(numbers(" ".join(_SEVEN if nodes else _FOUR)).descr + rules)
-    return Mechanism(_varying_step if nodes else _step, parameters, _TRIAL, {}, {"v": 0.0}, _draw)
+    if not nodes:
+        return Mechanism(_step, numbers(" ".join(_FOUR)), _TRIAL, {}, {"v": 0.0}, _draw)
+    rules = [("times", "f8", (2, nodes[0])), ("starts", "f8", (2, nodes[1]))]
+    parameters, outputs = np.dtype(numbers(" ".join(_SEVEN)).descr + rules), ["v", "_top", "_total"]
+    return Mechanism(
+        _varying_step,
+        parameters,
+        _TRIAL,
+        {},
+        dict.fromkeys(outputs, 0.0),
+        _draw,
+        turns=math.prod(nodes),
+    )
 
 
 def _guess(records: Array) -> dict[str, Any]:
@@ -102,6 +116,7 @@ def _build(name: str, values: list[str], *nodes: int) -> Model:
     )
     columns = {"rt": Column(response=True, low=0), "choice": Column(2, response=True)}
     columns |= {values[0]: Column(default=1.0), values[1]: Column(default=0.0)}
+    columns["_turn"] = Column(2, default=0)
     return Model(
         name, _mechanism(*nodes), ranges, [*ranges, *rules], columns, _guess,
         lambda records: records["rt"] <= 0, "rt must be positive; mark the trial as missed",

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
+from latentia._numerics.lanes import inlined
 from latentia._validation import generator
 from latentia.cognitive.arrays import FitFunction, Grid, as_array, described, grid_of, spread
 from latentia.cognitive.columns import Column, encode
-from latentia.cognitive.mechanism import Mechanism, inlined, log_bernoulli, numbers
+from latentia.cognitive.mechanism import Mechanism, log_bernoulli, numbers
 from latentia.cognitive.model import Model
 from latentia.cognitive.ranges import POSITIVE, TO_20
 from latentia.cognitive.replay import simulate

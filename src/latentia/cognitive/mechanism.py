@@ -11,24 +11,35 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import CellType, FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import errors
 
-from latentia._numerics import Array, Indices, Mask
+from latentia._numerics import Array, Indices, Mask, lanes
+from latentia._numerics.lanes import (
+    LANES,
+    OPTIONS,
+    exp,
+    held,
+    inlined,
+    lane_buffer,
+    lane_reader,
+    log,
+    log_sum_exp,
+)
 from latentia.exceptions import InputError
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
-inlined = numba.njit(inline="always", **_OPTIONS)
+_FAST_MATH = ModuleType("latentia_math")  # stands for `math` in users' steps
+vars(_FAST_MATH).update({n: v for n, v in vars(math).items() if n[0] != "_"}, exp=exp, log=log)
 
 
 @inlined
 def log_sigmoid(x: float) -> float:
     """ln(1 / (1 + e⁻ˣ)), without overflow."""
-    return min(x, 0.0) - math.log(1.0 + math.exp(-abs(x)))
+    return min(x, 0.0) - log(1.0 + exp(-abs(x)))
 
 
 @inlined
@@ -42,18 +53,13 @@ def log_softmax(values: Array, beta: float, choice: int) -> float:
     """The log probability of option `choice`, where each is in proportion to exp(β·value)."""
     if len(values) == 2:
         return log_sigmoid(beta * (values[choice] - values[1 - choice]))
-    top, total = -math.inf, 0.0
-    for n in range(len(values)):
-        top = max(top, beta * values[n])
-    for n in range(len(values)):
-        total += math.exp(beta * values[n] - top)
-    return beta * values[choice] - top - math.log(total)
+    return beta * values[choice] - log_sum_exp(values, beta)
 
 
 @inlined
 def log_normal(x: float, mean: float, sd: float) -> float:
     """The log density of a normal response."""
-    return -0.5 * ((x - mean) / sd) ** 2 - math.log(sd * math.sqrt(2 * math.pi))
+    return -0.5 * ((x - mean) / sd) ** 2 - log(sd * math.sqrt(2 * math.pi))
 
 
 def numbers(names: str) -> np.dtype[Any]:
@@ -61,48 +67,69 @@ def numbers(names: str) -> np.dtype[Any]:
     return np.dtype([(name, "f8") for name in names.split()])
 
 
-def step(p: Any, s: Any, t: Any) -> float:
-    """Stands for the model's step in the two loops below."""
-    raise NotImplementedError
+# Each mechanism compiles the two loops below with its own values for these names.
+step: Any = None
+parameters_in = state_in = new_states = new_totals = step
+TURNS = 1
 
 
 def _score(
-    parameters: Array,
+    slots: Array,
     initial: Array,
-    states: Array,
     trials: Array,
     fresh: Mask,
     cells: Indices,
     spans: Indices,
     out: Array,
 ) -> None:
-    # The parameter vectors are innermost: they are independent, so their work overlaps.
+    # The parameter vectors are innermost. They are independent, so they run in SIMD.
+    _, n_cells, n_vectors, n_slots = slots.shape
+    parameters, states, totals = np.zeros((n_cells, n_slots, LANES)), new_states(), new_totals()
     for n in range(len(spans)):
-        totals = out[n]
-        for i in range(spans[n, 0], spans[n, 1]):
-            if fresh[i]:
-                for k in range(len(states)):
-                    states[k] = initial[0]
-            trial, row = trials[i], parameters[n, cells[i]]
-            for k in range(len(states)):
-                totals[k] += step(row[k], states[k], trial)
+        for first in range(0, n_vectors, LANES):
+            count = min(LANES, n_vectors - first)
+            width = count if count < 3 else (count + 7) // 8 * 8
+            for k in range(width):
+                totals[0, k] = 0.0
+                for cell in range(n_cells):
+                    for slot in range(n_slots):
+                        parameters[cell, slot, k] = slots[n, cell, first + min(k, count - 1), slot]
+            for i in range(spans[n, 0], spans[n, 1]):
+                if fresh[i]:
+                    for part in range(len(initial)):
+                        for k in range(width):
+                            states[part, k] = initial[part]
+                trial, row = held(trials[i]), parameters[cells[i]]
+                for turn in range(TURNS):
+                    if TURNS > 1:
+                        trial.turn = turn
+                    for k in range(width):
+                        totals[0, k] += step(parameters_in(row, k), state_in(states, k), trial)
+            for k in range(count):
+                out[n, first + k] = totals[0, k]
 
 
 def _trace(parameters: Array, states: Array, trials: Array, fresh: Mask, out: Array) -> None:
     for i in range(len(trials)):
         if not fresh[i]:
             states[i] = states[i - 1]
-        out[i] = step(parameters[i], states[i], trials[i])
+        for turn in range(TURNS):
+            if TURNS > 1:
+                trials[i].turn = turn
+            out[i] = step(parameters[i], states[i], trials[i])
 
 
 @functools.cache
 def _sources_digest() -> bytes:
-    files = sorted(Path(__file__).parent.glob("*.py"))
+    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(lanes.__file__)]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 def _with_helpers(function: Any, done: dict[Any, Any]) -> Any:
     """A user's function, compiled with bounds checks, as are the plain functions that it calls."""
+    for slow, fast in ((math, _FAST_MATH), (math.exp, exp), (math.log, log)):
+        if function is slow:
+            return fast
     if not isinstance(function, FunctionType) or function.__module__ != done.setdefault(
         "module", function.__module__
     ):
@@ -110,7 +137,7 @@ def _with_helpers(function: Any, done: dict[Any, Any]) -> Any:
     if function not in done:
         scope, cells = dict(function.__globals__), [CellType() for _ in function.__closure__ or ()]
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, tuple(cells))
-        done[function] = numba.njit(boundscheck=True, forceinline=True, **_OPTIONS)(twin)
+        done[function] = numba.njit(boundscheck=True, forceinline=True, **OPTIONS)(twin)
         for name in scope.keys() & set(function.__code__.co_names):
             scope[name] = _with_helpers(scope[name], done)
         for cell, old in zip(cells, function.__closure__ or (), strict=True):
@@ -138,6 +165,8 @@ class Mechanism:
     `outputs` are further fields of the state that the step only writes. Continuous responses need
     `draw(p, s, t, rng)`, which fills them in for arrays of records, given the step's outputs.
     A `profiled` step returns minus a squared residual, and the noise scale is their root mean.
+    A step that integrates is called for several `turns`, counted in `t.turn`, and returns 0 until
+    the last: a loop of its own would keep it from running in SIMD.
     """
 
     step: Callable[..., float]
@@ -147,6 +176,7 @@ class Mechanism:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     draw: Callable[..., None] | None = None
     profiled: bool = False
+    turns: int = 1
 
     @functools.cached_property
     def initial(self) -> Array:
@@ -164,14 +194,20 @@ class Mechanism:
     def _compiled(self, loop: Any) -> Any:
         layouts = repr([self.parameters, self.trial, self.initial.dtype, self.step.__qualname__])
         digest = hashlib.sha256(_sources_digest() + layouts.encode()).hexdigest()[:12]
-        inner = inlined(self.step) if self.is_own else _with_helpers(self.step, {})
-        twin = FunctionType(
-            loop.__code__, {"__name__": __name__ if self.is_own else "user", "step": inner}
-        )
+        scope = globals() | {
+            "__name__": __name__ if self.is_own else "user",
+            "step": inlined(self.step) if self.is_own else _with_helpers(self.step, {}),
+            "parameters_in": lane_reader(self.parameters),
+            "state_in": lane_reader(self.initial.dtype),
+            "new_states": lane_buffer(self.initial.itemsize // 8),
+            "new_totals": lane_buffer(1),
+            "TURNS": self.turns,
+        }
+        twin = FunctionType(loop.__code__, scope)
         twin.__qualname__ = (
             f"{loop.__name__}_{digest}"  # Numba's cache would miss a callee's change
         )
-        return numba.njit(cache=self.is_own, nogil=True, **_OPTIONS)(twin)
+        return numba.njit(cache=self.is_own, nogil=True, **OPTIONS)(twin)
 
     @functools.cached_property
     def _loops(self) -> tuple[Any, Any]:
@@ -205,9 +241,10 @@ class Mechanism:
         self, slots: Array, trials: Array, fresh: Mask, cells: Indices, spans: Indices
     ) -> Array:
         """(n, K) sums over the spans (n, 2) of trials, at parameters (n, cells, K, slots)."""
-        out, states = np.zeros((len(spans), slots.shape[2])), self.initial.repeat(slots.shape[2])
-        data = trials.view(self.trial), fresh, cells, spans
-        self._run(self._loops[0], self.records(slots), self.initial, states, *data, out)
+        out, data = np.empty((len(spans), slots.shape[2])), (trials.view(self.trial), fresh, cells)
+        self._run(
+            self._loops[0], np.ascontiguousarray(slots), self.initial.view(float), *data, spans, out
+        )
         return out
 
     def trace(self, slots: Array, states: Array, trials: Array, fresh: Mask | None = None) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.compiled import formula
+from latentia._numerics.lanes import lane_formula, power
 from latentia._numerics.special import where
 from latentia._validation import generator
 from latentia.cognitive.arrays import FitFunction, Grid, described, grid_of
@@ -18,14 +18,14 @@ from latentia.cognitive.replay import simulate, task_shape
 _LEAST_GAMMA = 0.28  # below this the weights do not rise with the probability
 
 
-@formula
+@lane_formula
 def _value(x: Any, alpha: Any, beta: Any, lam: Any) -> Any:
-    return where(x < 0, -lam, np.sign(x)) * np.abs(x) ** where(x < 0, beta, alpha)
+    return where(x < 0, -lam, np.sign(x)) * power(np.abs(x), where(x < 0, beta, alpha))
 
 
-@formula
+@lane_formula
 def _weight(p: Any, gamma: Any) -> Any:
-    return p**gamma / (p**gamma + (1 - p) ** gamma) ** (1 / gamma)
+    return power(p, gamma) / power(power(p, gamma) + power(1 - p, gamma), 1 / gamma)
 
 
 def pt_value(x: Any, alpha: float, beta: float, lam: float) -> Any:
@@ -39,19 +39,16 @@ def pt_weight(p: Any, gamma: float) -> Any:
 
 
 def _step(p: Any, s: Any, t: Any) -> float:
-    if not (s._seen[0] == t.probs[0] and s._seen[1] == t.probs[1] and s._seen[2] == p.gamma):
-        s._seen[0], s._seen[1], s._seen[2] = t.probs[0], t.probs[1], p.gamma
-        s._weights[0], s._weights[1] = _weight(t.probs[0], p.gamma), _weight(t.probs[1], p.gamma)
     larger = int(abs(t.gamble[1]) > abs(t.gamble[0]))
-    lesser = s._weights[1 - larger]
-    if (
-        t.gamble[0] * t.gamble[1] > 0
-    ):  # of one sign, the lesser outcome gets the weight that is left
-        either = t.probs[0] + t.probs[1]
-        lesser = (1.0 if either > 1 - 1e-9 else _weight(either, p.gamma)) - s._weights[larger]
-    s.Vg = s._weights[larger] * _value(t.gamble[larger], p.alpha, p.beta, p.lam)
-    s.Vg += lesser * _value(t.gamble[1 - larger], p.alpha, p.beta, p.lam)
-    s.Vc = _value(t.certain, p.alpha, p.beta, p.lam) if t.certain else 0.0
+    either = t.probs[0] + t.probs[1]
+    # Of two outcomes of one sign, the lesser gets the weight that the larger leaves.
+    same_sign = t.gamble[0] * t.gamble[1] > 0
+    share = (1.0 if either > 1 - 1e-9 else either) if same_sign else t.probs[1 - larger]
+    first = _weight(t.probs[larger], p.gamma)
+    second = _weight(share, p.gamma) - same_sign * first
+    s.Vg = first * _value(t.gamble[larger], p.alpha, p.beta, p.lam)
+    s.Vg += second * _value(t.gamble[1 - larger], p.alpha, p.beta, p.lam)
+    s.Vc = _value(t.certain, p.alpha, p.beta, p.lam)
     return log_bernoulli(p.mu * (s.Vg - s.Vc), t.choice)
 
 
@@ -77,7 +74,7 @@ _MECHANISM = Mechanism(
     _step,
     numbers("alpha beta lam gamma mu"),
     np.dtype([(name, *column.dtype) for name, column in _COLUMNS.items()]),
-    outputs={"Vg": 0.0, "Vc": 0.0, "_seen": np.full(3, -1.0), "_weights": np.zeros(2)},
+    outputs={"Vg": 0.0, "Vc": 0.0},
 )
 _MODEL = Model(
     "pt", _MECHANISM, _RANGES, list(_RANGES), _COLUMNS, _guess,

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import special
 
 from latentia._numerics import Array
+from latentia._numerics.lanes import inlined
 from latentia._validation import generator, one_of, whole_number
 from latentia.cognitive.arrays import FitFunction, Grid, described
 from latentia.cognitive.columns import Column
-from latentia.cognitive.mechanism import Mechanism, inlined, log_bernoulli
+from latentia.cognitive.mechanism import Mechanism, log_bernoulli
 from latentia.cognitive.model import Model
 from latentia.cognitive.ranges import FREE, UNIT, Range
 from latentia.cognitive.replay import simulate, task_shape

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.compiled import formula, kernel
+from latentia._numerics.compiled import kernel
+from latentia._numerics.lanes import exp, inlined, sin_pi
 from latentia.cognitive.ranges import POSITIVE, UNIT
 
 
-@formula
+@inlined
 def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[float, float]:
     """The density of reaching 0 at t > 0, as (e, f) with density f·exp(e), so that tails survive.
 
@@ -21,15 +22,15 @@ def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[fl
     exponent = ((a * z * sv) ** 2 - 2 * v * a * z - v * v * t) / (2 * spread)
     if scaled < 0.5:
         rate = 2 / scaled
-        low, high = math.exp((z - 1) * rate), math.exp(-(1 + z) * rate)
+        low, high = exp((z - 1) * rate), exp(-(1 + z) * rate)
         far = low * high
         series = z + low * (z - 2 + low * far * (z - 4 + low * far * far * (z - 6)))
         series += high * (z + 2 + high * far * (z + 4))
         return exponent - z * z * rate / 4, series / (t * math.sqrt(2 * math.pi * scaled * spread))
     decay = math.pi**2 * scaled / 2
-    q, c = math.exp(-decay), 2 * math.cos(math.pi * z)
+    q, c = exp(-decay), 2 * sin_pi(0.5 - z)
     series = 1 + q**3 * (2 * c + q**5 * (3 * (c * c - 1) + 4 * q**7 * c * (c * c - 2)))
-    return exponent - decay, math.pi * math.sin(math.pi * z) * series / (a * a * math.sqrt(spread))
+    return exponent - decay, math.pi * sin_pi(min(z, 1 - z)) * series / (a * a * math.sqrt(spread))
 
 
 @kernel

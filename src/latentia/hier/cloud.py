@@ -44,7 +44,8 @@ class Cloud:
         self, likelihoods: Likelihoods, rule: Rule, varies: Mask, rng: np.random.Generator
     ) -> None:
         self.likelihoods, self.rule, self.varies = likelihoods, rule, varies
-        n, (k, p) = len(likelihoods.names), rule.nodes.shape
+        n, (m, k, p) = len(likelihoods.names), rule.nodes.shape
+        self._versions = (np.arange(n) + rng.integers(m)) % m
         self._turns = np.linalg.qr(rng.standard_normal((n, p, p)))[0]
         self._centre, self._factor = np.zeros((n, len(varies))), np.zeros((n, len(varies), p))
         self._log_volume, self.log_lik = np.zeros(n), np.zeros((n, k))
@@ -53,10 +54,11 @@ class Cloud:
     def chunks(self, subjects: Indices | None = None) -> Iterator[tuple[Indices, Array]]:
         """A few subjects at a time, with their nodes (n, K, D)."""
         subjects = np.arange(len(self._centre)) if subjects is None else subjects
-        size = _CHUNK // len(self.rule.nodes) + 1
+        size = _CHUNK // self.log_lik.shape[1] + 1
         for start in range(0, len(subjects), size):
             some = subjects[start : start + size]
-            yield some, self._centre[some, None] + self.rule.nodes @ self._factor[some].mT
+            nodes = self.rule.nodes[self._versions[some]]
+            yield some, self._centre[some, None] + nodes @ self._factor[some].mT
 
     def place(self, centre: Array, factor: Array, slack: Array | None = None) -> int:
         """Spread the nodes as N(centre, factor factor′), and say for how many subjects.
@@ -78,8 +80,8 @@ class Cloud:
 
     def weights(self, law: Density, some: Indices, nodes: Array) -> tuple[Array, Array]:
         """The log evidence of some subjects, and the posterior weights of their nodes."""
-        terms = self.log_lik[some] + self.rule.log_weights + law.log_density(some, nodes)
-        log_z, weights = normalised(terms)
+        terms = self.log_lik[some] + self.rule.log_weights[self._versions[some]]
+        log_z, weights = normalised(terms + law.log_density(some, nodes))
         return log_z + self._log_volume[some], weights
 
     def moments(self, law: Density) -> Moments:

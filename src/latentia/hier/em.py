@@ -1,5 +1,6 @@
 """The one loop that maximises the marginal likelihood of a group of subjects."""
 
+import enum
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -19,12 +20,18 @@ from latentia.hier.modes import Modes, challenge, climb, search, uphill_inverse,
 from latentia.hier.normal_law import NormalLaw
 from latentia.hier.posteriors import NormalPosteriors, expected_posteriors, laplace_evidence
 from latentia.hier.robust_law import RobustPosteriors, robust_law
-from latentia.hier.rules import FINEST, sobol
+from latentia.hier.rules import FINEST, rule_of, sampling_error, sobol
 
 _ROUGH, _EXACT = 0.02, 1e-9  # what a search for a mode may leave to gain
 _OPENING = 12  # the most iterations on modes alone
 _PATIENCE = 10  # iterations without a better marginal likelihood
 _GOOD_ENOUGH = 0.1  # error of the log marginal likelihood, for up to 100 subjects
+
+
+class Stop(enum.Enum):
+    MAXIMUM = "the marginal likelihood is at its maximum"
+    NOISE = "further gains are within the error of integration"
+    LIMIT = "the limit on iterations was reached"
 
 
 @dataclass
@@ -130,9 +137,10 @@ class _Run:
             radius, last_gain = radius * (8 if exact else 1), gain
         return evidence
 
-    def ascend(self, posteriors: Any, log_z: Array, most: int, ease: float) -> tuple[bool, str]:
-        """Alternate E-steps and M-steps on one level of nodes."""
-        radius, best, idle = 1.0, log_z.sum(), 0
+    def ascend(self, posteriors: Any, most: int, ease: float, bearable: float) -> Stop:
+        """Alternate E-steps and M-steps on one level of nodes, while its noise is `bearable`."""
+        log_z = posteriors.moments.log_z
+        radius, best, idle = 0.5, log_z.sum(), 0
         while self.n_iter < most:
             self._count(log_z)
             self.history.append(log_z)
@@ -140,24 +148,21 @@ class _Run:
             settled = self.config.is_settled(self.history, forecast, ease)
             new = posteriors.visit(law)
             expected, gained = (forecast - log_z).sum(), (new - log_z).sum()
-            noise = 0.05 + 3 * np.linalg.norm(np.minimum(np.abs(new - forecast), 0.02))
-            if not gained > -noise:
-                radius /= 4
-                new = posteriors.visit(self.law)
+            surprise = np.linalg.norm(new - forecast)
+            if gained > -0.05 - 3 * min(surprise, 0.03 * np.sqrt(len(new))):
+                self.law, radius = law, radius * (2 if gained > expected / 2 else 0.5)
             else:
-                self.law = law
-                radius = min(2 * radius, 2) if gained > expected / 2 else radius / 2
+                new, radius = posteriors.visit(self.law), radius / 4
             posteriors.accept()
-            if settled and np.abs(new - forecast).max() < 0.5:
-                self.history.append(new)
-                return True, "the marginal likelihood is at its maximum"
-            log_z = new
+            log_z, radius = new, float(np.clip(radius, 1 / 64, 2))
             best, idle = (new.sum(), 0) if new.sum() > best + 1e-3 else (best, idle + 1)
+            if max(expected, bearable) < surprise < np.inf:
+                return Stop.NOISE
+            if settled and surprise < 0.5:
+                return Stop.MAXIMUM
             if idle >= _PATIENCE:
-                self.history.append(new)
-                return True, "further gains are within the error of integration"
-        self.history.append(log_z)
-        return False, f"the limit of {self.config.mstep_maxit} iterations was reached"
+                return Stop.NOISE
+        return Stop.LIMIT
 
     def check_modes(self, posteriors: Any) -> Mask:
         """Find the exact modes. True for subjects with a better one that their nodes missed."""
@@ -191,28 +196,36 @@ class _Run:
 
     def finish(self, posteriors: Any, most: int) -> GroupFit:
         """Integrate on finer and finer rules, and move the law for up to `most` iterations."""
-        error, enough = np.inf, _GOOD_ENOUGH * np.sqrt(max(len(self.everyone) / 100, 1))
-        for level in range(1, FINEST + 1):
+        enough = _GOOD_ENOUGH * np.sqrt(max(len(self.everyone) / 100, 1))
+        error, coarser = np.inf, None
+        for level in range(1, FINEST + 2):
             posteriors.use_level(level, self.law)
             log_z = self.first_visit(posteriors)
-            if level > 1:
-                change = log_z - self.history[-1]
-                error = max(np.linalg.norm(change) / np.sqrt(5), abs(change.sum()) / 3)
-            last = error < enough or level == FINEST
-            converged, reason = self.ascend(posteriors, log_z, most, 1 if last else 10)
-            if last:
+            if coarser is not None:
+                change = log_z - coarser
+                error = max(sampling_error(change) / np.sqrt(5), abs(change.sum()) / 3)
+                error = error if level <= FINEST else sampling_error(change) / np.sqrt(2)
+            ease, bearable = (1, 3 * enough) if error < enough else (10, 0)
+            stop = self.ascend(
+                posteriors, most, *((1, np.inf) if level >= FINEST else (ease, bearable))
+            )
+            if error < 5 * enough if level >= FINEST else error < enough and stop is not Stop.NOISE:
                 break
+            coarser = posteriors.moments.log_z
         if (missed := self.check_modes(posteriors)).any():
             posteriors.recentre(missed, self.modes, self.law)
-            converged, reason = self.ascend(posteriors, self.first_visit(posteriors), most, 1)
+            self.first_visit(posteriors)
+            stop = self.ascend(posteriors, most, 1, np.inf)
             self.modes = self._climb(self.law, posteriors.moments.mean, _EXACT)
         x, moments = self.modes.x, posteriors.moments
-        pull, stiffness = self.law.expansion(self.everyone, x)
+        stiffness = self.law.expansion(self.everyone, x)[1]
         inv_h = uphill_inverse(self.modes.curvature + self.law.mode_stiffness(stiffness))
         log_prior = self.law.log_density(self.everyone, x[:, None])[:, 0]
         return GroupFit(
-            self.law, self.config.mstep, x, inv_h, self.modes.log_lik, log_prior, moments.mean, moments.covariance,
-            moments.log_z, float(error), converged, reason, self.n_iter, posteriors,
+            self.law, self.config.mstep, x, inv_h, self.modes.log_lik, log_prior, moments.mean,
+            moments.covariance, moments.log_z,
+            float(error), stop is not Stop.LIMIT, stop.value,
+            self.n_iter, posteriors,
             self.config.seed or 0,
         )  # fmt: skip
 
@@ -248,10 +261,10 @@ def integrate(
     with numerical_work():
         run = _Run(likelihoods, law, config, None, lambda line: None)
         posteriors = run.posteriors(laplace_evidence(run.modes, run.law), law_is_given=True)
-        d = len(law.varies)
-        estimates = []
-        for share in (16, 8, 2, 2):  # two passes to find the posteriors, and two to compare
-            posteriors.use_rule(sobol(d, count // share), run.law)
+        estimates, smooth = [], config.mstep == "gaussian"
+        # One pass finds the posteriors, and two are compared.
+        for share, variant in ((8, 0), (2, 0), (2, 1)):
+            posteriors.use_rule(rule_of(len(law.varies), count // share, smooth, variant), run.law)
             estimates.append(run.first_visit(posteriors))
-        first, second = estimates[-2:]
-        return np.logaddexp(first, second) - np.log(2), float(np.linalg.norm(first - second) / 2)
+        _, first, second = estimates
+        return np.logaddexp(first, second) - np.log(2), sampling_error(first - second) / 2

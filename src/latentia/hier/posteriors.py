@@ -32,9 +32,17 @@ def expected_posteriors(law: NormalLaw, evidence: Evidence) -> tuple[Array, Arra
 
 
 def steadied(moments: Moments, centre: Array, factor: Array) -> tuple[Array, Array]:
-    """Moments that rest on very few nodes, drawn back towards where the nodes were put."""
-    trust = np.clip((moments.effective_size - 1) / (factor.shape[2] + 1), 0.5, 1)[:, None, None]
-    return moments.mean, trust * moments.covariance + (1 - trust) * factor @ factor.mT
+    """Moments that rest on few nodes, drawn back towards those that were expected.
+
+    This damps the noise between iterations. It leaves no bias once the two agree.
+    """
+    d = factor.shape[2]
+    doubt = (d**2 / (d**2 + 4 * moments.effective_size))[:, None, None]
+    shift = (moments.mean - centre)[..., None]
+    expected = factor @ factor.mT + (1 - doubt) * shift * shift.mT
+    return moments.mean - (doubt * shift)[..., 0], (
+        1 - doubt
+    ) * moments.covariance + doubt * expected
 
 
 def slack_of(moments: Moments) -> Array:
@@ -58,7 +66,7 @@ class NormalPosteriors:
         self._n_weak, self._slack = 0, np.zeros(len(evidence.log_z))
 
     def use_level(self, level: int, law: NormalLaw) -> None:
-        self.use_rule(rule_at(law.factor.shape[1], level), law, level - 1)
+        self.use_rule(rule_at(law.factor.shape[1], level), law, min(level - 1, 2))
 
     def use_rule(self, rule: Rule, law: NormalLaw, probe_level: int = 0) -> None:
         self.cloud = Cloud(self.likelihoods, rule, law.varies, self._rng)

@@ -126,9 +126,7 @@ class SubjectsResult:
         vague = (group["mean_se"] > law.scale).to_numpy()
         if vague.any():
             names = ", ".join(group.index[vague])
-            found.append(
-                f"The data hardly determine {names}; consider fixing one, or a wider range."
-            )
+            found.append(f"The data hardly determine {names}. Fixing a parameter may help.")
         if (alike := law.varies & ~vague & (group["sd_lower"] == 0).to_numpy()).any():
             found.append(f"Subjects do not clearly differ in {', '.join(group.index[alike])}.")
         if len(silent := self._study.names[self._layout.likelihoods.n_trials == 0]):
@@ -154,9 +152,10 @@ class SubjectsResult:
         ]  # fmt: skip
         if len(self.effects):
             parts.append(f"Effects, on the unconstrained scale:\n{as_text(self.effects)}")
-        if np.tril(self.fit.law.links, -1).any():
+        links = np.tril(self.fit.law.links, -1)
+        if len(linked := group.index[links.any(axis=0) | links.any(axis=1)]):
             parts.append(
-                f"Correlations between subjects' values:\n{as_text(self.correlations.round(2))}"
+                f"Correlations between subjects' values:\n{as_text(self.correlations.loc[linked, linked].round(2))}"
             )
         if check:
             parts.append(f"Posterior predictive check:\n{as_text(self.predictive_check())}")

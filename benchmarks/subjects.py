@@ -1,0 +1,179 @@
+"""Hierarchical fits against a plain-Python stand-in for pyEM, and their growth with the group."""
+
+import functools
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+import latentia
+from benchmarks import behaviour_baseline as baseline
+from benchmarks.harness import timed
+from latentia import cognitive, hier
+from tests.oracles.groups import LearningGrid, learning_study
+
+HEADER = "| Work | Baseline, s | latentia, s | Ratio | Note |\n|---|--:|--:|--:|---|"
+_COUNTED = 30  # the most iterations with which a baseline that is not run to its end is charged
+
+
+@cognitive.trial_model(
+    parameters={"beta": (0, 20), "alpha": (0, 1)},
+    responses={"choices": 2},
+    outcomes=["rewards"],
+    state={"Q": [0.5, 0.5]},
+)
+def own_learner(p, s, t):
+    log_p = cognitive.log_bernoulli(p.beta * (s.Q[1] - s.Q[0]), t.choices)
+    s.Q[t.choices] += p.alpha * (t.rewards - s.Q[t.choices])
+    return log_p
+
+
+def _row(work: str, theirs: float, ours: float, note: str) -> str:
+    return f"| {work} | {theirs:,.1f} | {ours:,.3f} | {theirs / ours:,.1f} | {note} |"
+
+
+def _warm(job):
+    job()
+    return timed(job)
+
+
+def _fit(data, function, n_params):
+    return hier.EMfit(data, function, [""] * n_params, verbose=0, njobs=1)
+
+
+def _table(choices, rewards):
+    subject, block, _ = np.indices(choices.shape).reshape(3, -1)
+    columns = {"choices": choices.ravel(), "rewards": rewards.ravel()}
+    return pd.DataFrame({"subject": subject, "block": block, **columns})
+
+
+def _learning() -> Iterator[str]:
+    choices, rewards = learning_study(0)
+    data, grid, table = (
+        [*zip(choices, rewards, strict=True)],
+        LearningGrid(choices, rewards),
+        _table(choices, rewards),
+    )
+    run, best = baseline.fit(data, baseline.learning_fit, 2), grid.best()
+    short = best - grid.log_ml(*run.prior.init_moments())
+    jobs = {
+        "built-in": lambda: _fit(data, cognitive.rw1a1b_fit, 2)["group"],
+        "`fit_subjects`": lambda: latentia.fit_subjects(table, "rw1a1b", n_jobs=1).fit,
+        "user's compiled model": lambda: _fit(data, own_learner.fit, 2)["group"],
+        "the baseline's own `fit_func`": lambda: _fit(data, baseline.learning_fit, 2)["group"],
+    }
+    for name, job in jobs.items():
+        ours = timed(job) if "own" in name else _warm(job)
+        law = ours.result.law
+        own = best - grid.log_ml(law.means[0], law.covariance.diagonal())
+        assert own < short
+        note = f"{short:.2f} and {abs(own):.3f} short of the maximum"
+        yield _row(f"learning, 100 × 72: {name}", sum(run.seconds), ours.seconds, note)
+
+    # The baseline's error is measured with a compiled likelihood, and its time with its own.
+    law, rng = run.prior.init_moments(), np.random.default_rng(0)
+    exact, likelihoods = grid.log_ml(*law), cognitive.rw1a1b_fit.likelihoods(data, 2, 1)
+    draws = (rng.normal(law[0], np.sqrt(law[1]), (100, 2000, 2)) for _ in range(20))
+    sums = [np.log(np.exp(likelihoods.log_lik(np.arange(100), x)).mean(1)).sum() for x in draws]
+    error = 2 * np.sqrt(np.mean((np.array(sums) - exact) ** 2))
+    sample = timed(
+        lambda: baseline.log_ml_by_prior_draws(data, baseline.learning_fit, run.prior, 50, rng)
+    )
+    ours = _warm(lambda: hier.calc_BICint(data, "ba", *law, cognitive.rw1a1b_fit, njobs=1))
+    own = abs(ours.result + 2 * exact - 4 * np.log(choices.size))
+    assert own < error
+    note = f"errors {error:.2f} and {own:.4f}; baseline scaled from 50 draws"
+    yield _row("integrated BIC, 2,000 draws", 40 * sample.seconds, ours.seconds, note)
+
+
+def _extrapolated(work: str, spec, function, means, sds, to_ours) -> str:
+    """The baseline's iterations are counted with a compiled likelihood, and timed with its own."""
+    rng, d = np.random.default_rng(0), len(means)
+    sim = spec.sim(hier.EMModel(None, spec).to_natural(rng.normal(means, sds, (30, d))), seed=0)
+    data = [[sim[key][s] for key in spec.fit.arguments] for s in range(30)]
+    ours, compiled = _warm(lambda: _fit(data, spec.fit, d)), spec.fit.likelihoods(data, d, 1)
+    calls = 0
+
+    def fast(x, subject, prior):
+        nonlocal calls
+        calls += 1
+        value = -compiled.log_lik(subject, to_ours(x)[None, None])[0, 0]
+        return value - prior.logpdf(x) if np.isfinite(value) else 1e7
+
+    with np.errstate(all="ignore"):
+        run = baseline.fit(np.arange(30)[:, None, None], fast, d, _COUNTED)
+    x = run.prior.mu
+    each = timed(lambda: [function(x, *arguments, run.prior) for arguments in data])
+    same = [fast(x, np.array([s]), run.prior) for s in range(30)]
+    assert np.allclose(same, each.result)
+    assert ours.result["convergence"]
+    note = f"baseline {'converged in' if run.converged else 'cut off after'} {len(run.seconds)} iterations"
+    return _row(work, calls * each.seconds / 30, ours.seconds, note)
+
+
+def _from_pyem_ranges(x):
+    a, t0 = hier.norm2alpha(x[1:3] - [0, 2.2]) * [4, 0.5]
+    return np.array([x[0], np.log(a), np.log(t0), x[3]])
+
+
+def _growth() -> Iterator[str]:
+    tables = {n: _table(*learning_study(1, n)) for n in (100, 5000)}
+    yield "\n| Work | Seconds |\n|---|--:|"
+    for name, use in (
+        ("fit", lambda found: found),
+        ("fit and all tables", lambda found: (found.group, found.subjects, found.trials)),
+    ):
+        small, large = (
+            _warm(lambda t=t, use=use: use(latentia.fit_subjects(t, "rw1a1b", n_jobs=1))).seconds
+            for t in tables.values()
+        )
+        yield f"| `fit_subjects`, {name}, 100 subjects | {small:.3f} |"
+        yield f"| the same for 5,000 | {large:.2f} ({large / small:.0f} times as long) |"
+    models = [
+        hier.EMModel(None, m) for m in (cognitive.rw1a1b_model, cognitive.rw2a1b_model, forgetful)
+    ]
+    study = hier.ModelComparison(models, ["one rate", "two rates", "forgetful"])
+    run = functools.partial(study.identify, ["choices", "rewards"], seed=0, fit_kwargs={"njobs": 1})
+    run(1, 10, sim_kwargs={"nblocks": 3, "ntrials": 24})
+    start = time.perf_counter()
+    table = run(10, 100, sim_kwargs={"nblocks": 3, "ntrials": 24})
+    right = table.query("Simulated == Estimated")["bestlme"].sum()
+    yield f"| identifiability, 3 learners × 10 rounds × 100 subjects ({right} of 30 right) | {time.perf_counter() - start:.1f} |"
+
+
+@cognitive.trial_model(
+    parameters={"beta": (0, 20), "alpha": (0, 1), "decay": (0, 1)},
+    responses={"choices": ["A", "B"]},
+    outcomes=["rewards"],
+    state={"Q": [0.5, 0.5]},
+    task=lambda rng, shape: {"rewards": rng.random((*shape, 2)) < [0.8, 0.2]},
+)
+def forgetful(p, s, t):
+    log_p = cognitive.log_softmax(s.Q, p.beta, t.choices)
+    s.Q[t.choices] += p.alpha * (t.rewards - s.Q[t.choices])
+    s.Q[1 - t.choices] += p.decay * (0.5 - s.Q[1 - t.choices])
+    return log_p
+
+
+def rows() -> Iterator[str]:
+    yield from _learning()
+    means, sds = [-1, -1.5, 0, 0, 0, 0, 0.1], [0.5, 0.5, 1, 1, 1, 1, 0.1]
+    yield _extrapolated(
+        "two-step, 30 × 200",
+        cognitive.hybrid_mbmf_model,
+        baseline.two_step_fit,
+        means,
+        sds,
+        np.asarray,
+    )
+    means, sds = [1, 0.3, -1.2, 0], [0.3, 0.15, 0.15, 0.2]
+    yield _extrapolated(
+        "diffusion, 30 × 150",
+        cognitive.ddm4_model,
+        baseline.diffusion_fit,
+        means,
+        sds,
+        _from_pyem_ranges,
+    )
+    yield from _growth()
