@@ -1,5 +1,6 @@
 """Passes over a whole chain, in blocks that are made and consumed one at a time."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -105,6 +106,16 @@ class ForwardPass:
                 self.log_liks[rows] = log_liks
             room -= block.weights.size
             self._checkpoints.append((rows, entry, block if room >= 0 else None))
+
+    def fork(self) -> "ForwardPass":
+        """A copy to go back over, which leaves this pass as it is."""
+        other = copy.copy(self)
+        other.probs = self.probs.copy()
+        other._checkpoints = [
+            (rows, message.copy(), block and Block(rows, block.weights.copy(), block.context))
+            for rows, message, block in self._checkpoints
+        ]
+        return other
 
     def _advance(self, rows: slice, message: Array, out: Array, offset: int) -> tuple[Block, Array]:
         with np.errstate(all="ignore"):

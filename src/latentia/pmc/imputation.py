@@ -54,7 +54,7 @@ class GapPosterior:
     """Posteriors of data with missing rows; several sequences lie end to end.
 
     `method` is "exact" where no quadrature is needed, and otherwise "grid". `quad_error` then
-    estimates the log-likelihood's error, as its change from the next coarser grid.
+    estimates the log-likelihood's error.
     """
 
     miss: Mask

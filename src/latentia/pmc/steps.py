@@ -134,7 +134,7 @@ def check_nodes(nodes: Any) -> Any:
 def filter_chain(
     model: PMCModel, data: Observations, nodes: int | Grid | None = None, **options: bool
 ) -> ForwardPass:
-    """Filter the data. Across gaps, the grid is refined until two agree on the likelihood.
+    """Filter the data. Across gaps, the grid is refined until the likelihood is accurate.
 
     `nodes` may instead fix the number of nodes on each line, or the grid itself. The pass's
     `steps` have the error estimate, if one was made. `options` are those of `ForwardPass`.
@@ -148,25 +148,36 @@ def filter_chain(
         steps = ChainSteps(model, data, lattice=Lattice(model, grid))
         return ForwardPass(steps, **{**options, "by_row": True})
 
+    def checked(grid: Grid) -> tuple[ForwardPass, float, Array]:
+        """Also the grid's own estimate of its error, and the smoothed states."""
+        run = on(grid)
+        (smoothed := run.fork()).smooth()
+        error = np.inf if nodes else run.steps.crossing.error(run.probs, smoothed.probs)
+        return run, error, smoothed.probs
+
     if isinstance(nodes, Grid):
         return on(nodes)
     planner = Planner(model)
     planner.cover(data)
-    fewer = nodes and max(2, nodes * 3 // 4)
-    coarse = on(planner.grid(0, fewer))
-    if model.copulas and model.K > 1:
-        coarse.smooth()
-        if planner.cover(data, coarse.probs):
-            coarse = on(planner.grid(0, fewer))
-    for level in range(1, 2 if nodes else _FINEST_LEVEL + 1):
-        run = on(grid := planner.grid(level, nodes))
-        changes = run.log_liks - coarse.log_liks
-        error = abs(changes.sum()) + np.sqrt(changes @ changes)
-        run.steps.sufficient_grid = grid if nodes else coarse.steps.crossing.lattice.grid
+    first = nodes and max(2, nodes * 3 // 4)  # fixed nodes are compared with fewer
+    coarse = None
+    for level in range(2 if nodes else _FINEST_LEVEL + 1):
+        size = nodes if level else first
+        run, error, probs = checked(grid := planner.grid(level, size))
+        short = planner.falls_short(probs) or not error < GAP_TOLERANCE
+        if short and not level and model.copulas and planner.cover(data, probs):
+            run, error, _ = checked(grid := planner.grid(level, size))
+        error *= 10 if level else 1  # where the plan has failed, convergence may be slow
+        run.steps.sufficient_grid = grid
+        if coarse and not error < GAP_TOLERANCE:  # a grid's own estimate can be too wary
+            changes = run.log_liks - coarse.log_liks
+            error = abs(changes.sum()) + np.sqrt(changes @ changes)
+            run.steps.sufficient_grid = grid if nodes else coarse.steps.crossing.lattice.grid
         if lost := run.steps.crossing.out_of_range(run.probs):
             error = np.inf
         hopeless = lost and grid.cutoff < 1e-200  # more nodes cannot mend an underflow
-        if error < GAP_TOLERANCE or hopeless or max(line.size for line in grid.lines) == MAX_NODES:
+        full = level and max(line.size for line in grid.lines) == MAX_NODES
+        if error < GAP_TOLERANCE or hopeless or full:
             break
         coarse = run
     run.steps.quad_error = float(error if nodes or planner.resolves(grid) else np.inf)
