@@ -28,7 +28,7 @@ from latentia.pmc.imputation import Forecast, forecast
 from latentia.pmc.inference import filter_of
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations, Opening
-from latentia.pmc.observing import observe
+from latentia.pmc.observing import name_of, observe
 from latentia.pmc.outliers.flags import DEFAULT_ALPHA
 from latentia.pmc.outliers.predictive import Predictor, p_values
 from latentia.pmc.phases import expanded, folded
@@ -89,8 +89,15 @@ class Stream:
         if self.model.d > 1 and hasattr(y, "keys"):
             y = [y[name] for name in self.model.table("fit").get("columns") or y.keys()]
         sides = {key: value for key, value in sides.items() if value is not None}
-        cells = np.array([y], dtype=object)
-        return self._continued(observe(self.model, cells, start=self.clock, **sides))
+        cells, own = np.array([y], dtype=object), self.model.design.covariates
+        if not own or "covariates" in sides or any(map(name_of, cells.ravel())):
+            return self._continued(observe(self.model, cells, start=self.clock, **sides))
+        # A gap needs no covariates: as in a batch, it carries the last.
+        sides["covariates"] = {each.name: each.levels[:1] or [each.centre] for each in own}
+        new: Any = observe(self.model, cells, start=self.clock, **sides)
+        count = sum(len(each.names) for each in own)
+        new.x[0, :count] = self._last_x[:count]
+        return self._continued(new)
 
     def _continued(self, new: Observations) -> Observations:
         if self._last is None:

@@ -1,5 +1,6 @@
 """Outliers under a model that the outliers have not shaped."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,14 +47,18 @@ def find_outliers(
     The plainest spikes are hidden, and `fit` finds a model with `options`, unless one is given. It
     loses its rare states, and is refitted without the rows that it flags until they repeat.
     """
-    dataset = Dataset.of(data, model)
+    sides = {key: options[key] for key in ("covariates", "labels", "start") if key in options}
+    dataset = Dataset.of(data, model, **sides)
     data = dataset.observations
     check_flagging(data, alpha, correction)
     if any(dataset.categories):
         raise InputError("named categories have no outliers")
     mask = screen(data, deviations=5.0)
     screened = hide(data, mask)
-    model, rare = _without_rare_states(model or fit(screened, **options).model, screened)
+    if not model:  # the fit gives the rows their covariates and labels
+        model = fit(replace(dataset, observations=screened), **options).model
+        data = screened.with_values(data.y)
+    model, rare = _without_rare_states(model, screened)
     mask, level = mask | rare, 0.0
     for _ in range(_ROUNDS):
         refit = improve(model, hide(data, mask), max_iter=200)
