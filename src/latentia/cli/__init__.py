@@ -9,7 +9,8 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import latentia
-from latentia.cli import chains, check, gaps, images, regimes, subjects
+from latentia.cli import chains, check, gaps, images, regimes, subjects, watch
+from latentia.cli.options import UsageError
 from latentia.exceptions import LatentiaError
 
 app = App(
@@ -20,7 +21,7 @@ app = App(
     result_action="return_value",
 )
 COMMANDS: list[Any] = [regimes.fit, check.check, gaps.impute, gaps.forecast, gaps.outliers]
-COMMANDS += [images.segment, subjects.subjects]
+COMMANDS += [watch.watch, images.segment, subjects.subjects]
 COMMANDS += [chains.simulate, chains.classify, chains.estimate, chains.missingness_lr_test]
 COMMANDS += [images.classify_image, images.estimate_image]
 for order, command in enumerate(COMMANDS):
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         run, bound, _ = app.parse_args(tokens[verbose:], print_error=False, exit_on_error=False)
         run(*bound.args, **bound.kwargs)
-    except CycloptsError as error:
+    except (CycloptsError, UsageError) as error:
         return _fail(f"{error} See latentia --help.", 2)
     except LatentiaError as error:
         return _fail(error, 1)

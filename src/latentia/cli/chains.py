@@ -1,6 +1,7 @@
 """Commands that start from a model file: `simulate`, `classify` and `estimate`."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ import latentia
 from latentia._files import check_outputs
 from latentia._progress import progress_bar
 from latentia.cli.options import DEFAULT_TABLE, ModelFile, Output, TableOptions, names
+from latentia.cli.series import SeriesOptions, Study
 from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
@@ -69,33 +71,39 @@ class _Data:
     """A file's observations. A model saved by `fit` brings its columns, codes and groups."""
 
     def __init__(self, model: Any, path: Path, ref: str, table: TableOptions) -> None:
-        saved, keywords = model.table("fit"), table.keywords()
-        columns, reading = saved.get("columns", ()), saved.get("reading", {})
-        keywords["missing"] = keywords["missing"] or reading.get("missing", ())
-        self.groups = self.truth = None
-        if by := reading.get("by"):
-            keywords["columns"] = keywords["columns"] or columns
-            frame = latentia.io.read_series(path, by=by, **keywords)
-            self.groups = latentia.io.Sequences(frame, grouped=True)
-            self.y, values = self.groups.data, frame.iloc[:, :-1].to_numpy()
-        else:
-            values, self.truth = latentia.io.read_observations(
-                path, ref, preferred=columns, **keywords
-            )
-            self.y = values
+        options = SeriesOptions(**vars(table)).for_model(model)
+        options |= {"columns": table.column, "preferred": model.table("fit").get("columns")}
+        if model.design.origin is None:  # only seasons need the times
+            options["time"] = None
+        by = options["by"]
+        frame, self.truth = latentia.io.read_with_states(
+            path, ref if ref != "X" or not by else "", named_states=bool(model.names), **options
+        )
+        self.sequences = latentia.io.Sequences(frame, bool(by), beside=len(options["beside"]))
+        parts = Study(self.sequences, model, False, not options["time"]).arguments()
+        self.y = latentia.pmc.observe(model, parts.pop("data"), **parts)
         if self.truth is None and ref not in ("", "X"):
-            problem = "is read in groups, without" if by else "has no"
-            raise InputError(f"{path} {problem} column {ref!r} to compare the states with")
-        if holes := int((values != values).sum()):
+            raise InputError(f"{path} has no column {ref!r} to compare the states with")
+        if holes := int((self.y.y != self.y.y).sum()):
             logger.warning("%s: %d values are missing.", path, holes)
 
     def classify(self, model: Any) -> tuple[Any, Any]:
         """The states and their probabilities, in the file's order; also prints how they did."""
-        states, probs, log_lik = latentia.pmc.classify(model, self.y)
-        if self.groups:
-            states, probs = self.groups.in_file_order(states), self.groups.in_file_order(probs)
-        report_classification(states, log_lik, self.truth)
+        *found, log_lik = latentia.pmc.classify(model, self.y)
+        states, probs = map(self.sequences.in_file_order, found)
+        states = _named(states, model.names)
+        if model.names and self.truth is not None and {*map(str, self.truth)} <= {*model.names}:
+            report_classification(states, log_lik, None)
+            print(f"Error rate: {(self.truth.astype(str) != states).mean():.2%}")
+        else:
+            report_classification(states, log_lik, self.truth)
         return states, probs
+
+
+def _named(codes: Any, labels: Sequence[str]) -> Any:
+    import numpy as np
+
+    return np.array(labels, dtype=object)[codes.astype(int)] if labels else codes
 
 
 def report_classification(states: Any, log_lik: float, truth: Any) -> None:
@@ -118,21 +126,57 @@ def simulate(
     model: ModelFile,
     n: Annotated[int | None, Parameter(name=["--N", "-n"])] = None,
     seed: int | None = None,
+    covariates: Path | None = None,
     out: Output = Path("simulation.csv"),
 ) -> None:
     """Draw a series and its states from a model.
 
     Args:
-        n: The number of rows. By default, the model's N_default.
+        n: The number of rows. By default, the model's N_default, or all those of --covariates.
         seed: Fixes the draws.
+        covariates: A table with the model's covariates, a row for each row to draw.
     """
-    check_outputs([out], [model])
-    states, y = latentia.pmc.simulate(latentia.pmc.PMCModel(model), n, seed)
+    check_outputs([out], [model, covariates])
+    chain = latentia.pmc.PMCModel(model)
+    given = _covariates(chain, covariates, n)
+    states, y = latentia.pmc.simulate(chain, n, seed, covariates=given or None)
     channels = {"Y": y} if y.ndim == 1 else {f"Y{c}": values for c, values in enumerate(y.T)}
-    print(f"N = {len(y)}\nStates visited: {', '.join(map(str, sorted(set(states.tolist()))))}")
-    for name, values in channels.items():
-        print(f"{name}: mean {values.mean():.6g}, sd {values.std():.6g}")
-    _write({"X": states, **channels}, out)
+    visited = [chain.state_names[i] for i in sorted(set(states.tolist()))]
+    print(f"N = {len(y)}\nStates visited: {', '.join(visited)}")
+    for (name, values), categories in zip(list(channels.items()), chain.categories, strict=True):
+        channels[name] = _named(values, categories)
+        if not categories:
+            print(f"{name}: mean {values.mean():.6g}, sd {values.std():.6g}")
+    columns = {"X": _named(states, chain.names), **channels}
+    if clashes := given.keys() & {"n", *columns}:
+        raise InputError(f"the covariate {min(clashes)!r} has the name of a column of the output")
+    _write({**_times(chain, len(y)), **columns, **given}, out)
+
+
+def _covariates(model: Any, path: Path | None, n: int | None) -> dict[str, Any]:
+    options = SeriesOptions().for_model(model)
+    if bool(wanted := options["beside"]) != bool(path):
+        needed = f"needs --covariates FILE with {', '.join(wanted)}"
+        raise InputError(f"the model {needed if wanted else 'takes no covariates'}")
+    if not path:
+        return {}
+    frame = latentia.io.read_series(path, wanted, missing=options["missing"], text=options["text"])
+    if n and n > len(frame):
+        raise InputError(f"{path} has covariates for {len(frame):,} rows, not {n:,}")
+    return {name: own.array[:n] for name, (_, own) in zip(wanted, frame.items(), strict=True)}
+
+
+def _times(model: Any, n: int) -> dict[str, Any]:
+    """The stamps that the seasons follow, in the columns from which a saved fit reads them."""
+    import pandas as pd
+
+    design, columns = model.design, SeriesOptions().for_model(model)["time"]
+    if design.origin is None or not columns or len(columns) > 2:
+        return {}
+    stamps = pd.to_datetime(design.origin + design.seconds * pd.RangeIndex(n), unit="s").round("ms")
+    return dict(
+        zip(columns, [stamps] if len(columns) == 1 else [stamps.date, stamps.time], strict=True)
+    )
 
 
 def classify(
@@ -147,7 +191,8 @@ def classify(
     check_outputs([out], [model, data])
     chain = latentia.pmc.PMCModel(model)
     states, probs = _Data(chain, data, ref, table).classify(chain)
-    _write({"X_hat": states, **{f"gamma_{i}": p for i, p in enumerate(probs.T)}}, out, "%.8f")
+    columns = {f"gamma_{name}": p for name, p in zip(chain.state_names, probs.T, strict=True)}
+    _write({"X_hat": states, **columns}, out, "%.8f")
 
 
 def estimate(

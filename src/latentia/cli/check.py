@@ -2,14 +2,15 @@
 
 import json as json_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import latentia
 from latentia._files import atomic_path, check_outputs
 from latentia.cli.gaps import Model
-from latentia.cli.series import DEFAULT_FIT, DEFAULT_SERIES, DataFile, FitOptions, SeriesOptions
+from latentia.cli.search import DEFAULT_FIT, FitOptions
+from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions
 from latentia.exceptions import InputError
 
 
@@ -39,12 +40,11 @@ def check(
     # Options are checked here, before the wait for a fit.
     trial = vars(Trial(alpha, replicates, search.seed, search.jobs, progress=True))
     check_outputs([json_file], [file, model])
-    options = search.keywords()
+    search.keywords()
     if model and search != FitOptions(seed=search.seed, jobs=search.jobs):
         raise InputError("--model gives the model, so the options for finding one do not apply")
     chain = latentia.pmc.PMCModel(model) if model else None
-    data = table.read(latentia.io.read_series, file, chain)[1].data
-    result: Any = latentia.load(model, data) if model else latentia.fit(data, **options)
+    result = table.read(latentia.io.read_series, file, chain, search).result(search)
     verdict, k = result.check(**trial), result.n_states
     tests = [result.test_states(n, **trial) for n in (k - 1, k + 1) if n and test_states]
     found = {"model": result.headline(), **verdict.to_dict()}

@@ -8,15 +8,9 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._files import check_outputs
-from latentia.cli.series import (
-    DEFAULT_FIT,
-    DEFAULT_SERIES,
-    DataFile,
-    FitOptions,
-    SeriesOptions,
-    as_read,
-    unused_path,
-)
+from latentia.cli.options import UsageError
+from latentia.cli.search import DEFAULT_FIT, FitOptions
+from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, Study, unused_path
 from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
@@ -40,8 +34,8 @@ def _begin(file: Path, out: Path, model: Path | None, search: FitOptions) -> Any
     return model and latentia.pmc.PMCModel(model)
 
 
-def _result(data: Any, model: Path | None, search: FitOptions) -> Any:
-    result = latentia.load(model, data) if model else latentia.fit(data, **search.keywords())
+def _result(study: Study, search: FitOptions) -> Any:
+    result = study.result(search)
     print(result.summary(), end="\n\n")
     return result
 
@@ -84,37 +78,85 @@ def impute(
         fill: Which summary of a missing value's law goes into its cell.
     """
     import numpy as np
+    import pandas as pd
 
     out, quantiles = out or unused_path(file, "filled"), _quantiles(level)
-    source, sequences = table.read(latentia.io.read_source, file, _begin(file, out, model, search))
-    pieces = sequences.data if sequences.grouped else [sequences.data]
-    y = np.concatenate(pieces)
-    filled, lower, upper = y.copy(), *np.full((2, *y.shape), np.nan)
-    if (holes := np.isnan(y)).any():
-        result = _result(sequences.data, model, search)
-        if len(result.columns) != y.shape[1]:
-            raise InputError(f"the model fills {result.columns}, not {list(pieces[0])}")
+    study = table.read(latentia.io.read_source, file, _begin(file, out, model, search), search)
+    rows, names = pd.concat(study.pieces), study.sequences.channels
+    holes, worded = rows.isna().to_numpy(), (rows.dtypes == "category").to_numpy()
+    filled, lower, upper = np.full((3, *rows.shape), np.nan)
+    words = {}
+    if holes.any():
+        result = _result(study, search)
+        if len(result.columns) != len(names):
+            raise InputError(f"the model fills {result.columns}, not {names}")
         laws = result.impute(quantiles=quantiles)
         values = laws.quantile_values.reshape(len(laws.index), 3, -1)
         centre = values[:, 1] if fill == "median" else laws.mean.reshape(len(values), -1)
-        order = [list(pieces[0]).index(name) for name in result.dataset.columns]
+        order = [names.index(name) for name in result.dataset.columns]
         cells = np.ix_(laws.index, order)
         lower[cells], filled[cells], upper[cells] = values[:, 0], centre, values[:, 2]
+        for channel, probs in laws.category_probs.items():
+            if categories := laws.categories[channel]:  # `lower` takes the likeliest's probability
+                words[order[channel]] = np.array(categories, dtype=object)[probs.argmax(axis=1)]
+                lower[laws.index, order[channel]] = probs.max(axis=1)
         lower[~holes] = upper[~holes] = np.nan
-    extra = {
-        name: {"lower": lower[:, n], "upper": upper[:, n], "filled": holes[:, n].astype(int)}
-        for n, name in enumerate(pieces[0])
-    }
-    completed = latentia.io.filled_table(source, sequences, filled, extra)
-    latentia.io.write_table(as_read(sequences, completed), out)
-    print(f"Filled {holes.sum():,} cells, with {100 * level:g} % intervals.\nWrote {out}")
+    filled = filled.astype(object) if words else filled
+    for n, likeliest in words.items():
+        filled[laws.index, n] = likeliest
+    extra = {}
+    for n, name in enumerate(names):
+        interval = {"lower": lower[:, n], "upper": upper[:, n]}
+        extra[name] = {"probability": lower[:, n]} if worded[n] or n in words else interval
+        extra[name]["filled"] = holes[:, n].astype(int)
+    completed = latentia.io.filled_table(study.source, study.sequences, filled, extra)
+    latentia.io.write_table(study.as_read(completed), out)
+    how = "the likeliest categories" if worded.all() else f"{100 * level:g} % intervals"
+    print(f"Filled {holes.sum():,} cells, with {how}.\nWrote {out}")
+
+
+def _closing_rows(study: Study) -> list[Any]:
+    """The covariates of each sequence's last rows that have no data. The study loses those rows."""
+    futures = []
+    for n, piece in enumerate(study.pieces):
+        past = len(piece) - int(piece.notna().any(axis=1).to_numpy()[::-1].argmax())
+        futures.append(study.sides["covariates"][n].iloc[past:])
+        for pieces in (study.pieces, *study.sides.values()):
+            pieces[n] = pieces[n].iloc[:past]
+    return futures
+
+
+def _future_rows(path: Path, study: Study, table: SeriesOptions) -> list[Any]:
+    """Each sequence's covariates in a file of their own, which has the group column if they do."""
+    options, past = table.for_model(study.model), study.sides["covariates"][0]
+    wanted = options["beside"][: past.shape[1]]
+    text = [name for name, kind in zip(wanted, past.dtypes, strict=True) if kind == "category"]
+    options |= {"columns": wanted, "beside": None, "time": None, "text": text + options["text"]}
+    frame = latentia.io.read_series(path, **options)
+    rows = frame.iloc[:, : len(wanted)].set_axis(past.columns, axis=1)
+    if not study.sequences.grouped:
+        return [rows]
+    return [rows[frame.iloc[:, -1] == key] for key in study.sequences.frame.iloc[:, -1].unique()]
+
+
+def _horizons(futures: list[Any], horizon: int | None, study: Study) -> list[int]:
+    groups = study.sequences.frame.iloc[:, -1].unique() if study.sequences.grouped else [None]
+    for group, rows in zip(groups, futures, strict=True):
+        if len(rows) < (horizon or 1):
+            raise InputError(
+                f"the forecast{f' of {group}' * (group is not None)} needs {', '.join(rows)} on "
+                f"{horizon or 'its'} future rows, and has {len(rows)}: end the file with rows "
+                "whose data cells are blank, or give --future"
+            )
+    return [horizon or len(rows) for rows in futures]
 
 
 def forecast(
     file: DataFile,
     /,
     *,
-    horizon: int,
+    horizon: int | None = None,
+    future: Path | None = None,
     model: Model = None,
     out: Output = None,
     level: Level = 0.9,
@@ -124,28 +166,47 @@ def forecast(
     """Forecast the next rows, with intervals.
 
     Args:
-        horizon: The number of rows; of each group, with --by.
+        horizon: The number of rows; of each group, with --by. Future covariates may imply it.
+        future: A table of the future rows' covariates. By default they are in FILE, on closing
+            rows whose data cells are blank.
     """
     import pandas as pd
 
     out, quantiles = out or unused_path(file, "forecast"), _quantiles(level)
-    if horizon < 1:
+    check_outputs([out], [future])
+    chain = _begin(file, out, model, search)
+    driven = bool(chain.design.covariates if chain else table.covariate)
+    if horizon is None and not driven:
+        raise UsageError("--horizon is required, unless future covariates imply it.")
+    if horizon is not None and horizon < 1:
         raise InputError(f"--horizon must be at least 1, not {horizon}")
-    _, sequences = table.read(latentia.io.read_series, file, _begin(file, out, model, search))
-    result = _result(sequences.data, model, search)
+    if future and not driven:
+        raise InputError("--future gives covariates, but the model has none; see --covariate")
+    study = table.read(latentia.io.read_series, file, chain, search)
+    sequences, plans = study.sequences, [{"h": horizon}] * len(study.pieces)
+    if driven:
+        futures = _future_rows(future, study, table) if future else _closing_rows(study)
+        horizons = zip(_horizons(futures, horizon, study), futures, strict=True)
+        plans = [{"h": h, "covariates": rows.iloc[:h]} for h, rows in horizons]  # type: ignore[dict-item]
+    result = _result(study, search)
+    frames = [
+        result.forecast(sequence=n, quantiles=quantiles, **plan).to_frame()
+        for n, plan in enumerate(plans)
+    ]
+    if driven and not future:  # the closing rows have their own times
+        for frame, h, rows in zip(frames, _horizons(futures, horizon, study), futures, strict=True):
+            frame.index = rows.index[:h].repeat(len(frame) // h)
     if sequences.grouped:
         labels = sequences.frame.iloc[:, -1]
-        frames = [
-            result.forecast(horizon, n, quantiles=quantiles).to_frame()
-            for n in range(len(sequences.data))
-        ]
         if timed := [frame.index.name for frame in frames if frame.index.name != "step"]:
             for frame in frames:  # a group too short to show its rhythm gets no times
                 if frame.index.name == "step":
                     frame.index = pd.Index([None] * len(frame), name=timed[0])
         frame = pd.concat(frames, keys=labels.unique(), names=[labels.name])
     else:
-        frame = result.forecast(horizon, quantiles=quantiles).to_frame()
+        frame = frames[0]
+    if "category" in frame:  # which has no mean and no quantiles
+        frame = frame.dropna(axis=1, how="all")
     latentia.io.write_table(frame, out)
     _show(frame)
     print(f"Wrote {out}")
@@ -172,19 +233,21 @@ def outliers(
 
     out = out or unused_path(file, "outliers")
     chain = _begin(file, out, model, search)
-    source, sequences = table.read(latentia.io.read_source, file, chain)
+    study = table.read(latentia.io.read_source, file, chain, search)
+    source, sequences = study.source, study.sequences
     if chain and not refit:
-        flags = latentia.load(str(model), sequences.data).outliers(alpha, refit=False)
+        flags = study.result(search).outliers(alpha, refit=False)
         if chain.stationary_pi.min() < RARE_SHARE:
             logger.warning(
                 "A rare state of the model may make outliers look ordinary; see --refit."
             )
     else:
-        flags = latentia.find_outliers(sequences.data, alpha, model=chain, **search.keywords())
+        options = study.arguments() | search.keywords(sequences.channels)
+        flags = latentia.find_outliers(alpha=alpha, model=chain, **options)
     columns = {"pvalue": flags.pvalue, "z": flags.z, "outlier": flags.flagged.astype(int)}
-    latentia.io.write_table(as_read(sequences, _beside(source, sequences, columns)), out)
+    latentia.io.write_table(study.as_read(_beside(source, sequences, columns)), out)
     if len(flags.index):
-        frame = as_read(sequences, sequences.table_with(columns))
+        frame = study.as_read(sequences.table_with(columns))
         _show(frame[frame["outlier"] == 1].drop(columns="outlier"))
     rate = f"at a false discovery rate of {100 * alpha:g} %"
     print(f"{len(flags.index):,} of {flags.n_tests:,} rows flagged, {rate}.\nWrote {out}")

@@ -10,6 +10,10 @@ ModelFile = Annotated[Path, Parameter(alias="-m", help="The model file (TOML).")
 Output = Annotated[Path, Parameter(alias="-o", help="The file to write.")]
 
 
+class UsageError(Exception):
+    """Options that are wrong together, which the parser cannot know."""
+
+
 @Parameter(name="*", group="Reading the table")
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:

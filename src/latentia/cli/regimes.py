@@ -9,15 +9,8 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._files import atomic_path, check_outputs
-from latentia.cli.series import (
-    DEFAULT_FIT,
-    DEFAULT_SERIES,
-    DataFile,
-    FitOptions,
-    SeriesOptions,
-    as_read,
-    unused_path,
-)
+from latentia.cli.search import DEFAULT_FIT, FitOptions
+from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, unused_path
 
 
 def fit(
@@ -40,15 +33,17 @@ def fit(
         plot: Draw the regimes in this file (PNG, SVG or PDF).
         json: Print the summary as JSON; or write it, if a name ending in .json follows.
     """
-    out, options = out or unused_path(file, "states"), search.keywords()
+    out = out or unused_path(file, "states")
+    search.keywords()
     check_outputs([out, save, plot, json_file], [file])
     if plot:
         latentia.plots.check_figure_path(plot)
-    _, sequences = table.read(latentia.io.read_series, file)
-    result = latentia.fit(sequences.data, **options)
-    columns = {"state": result.probs.argmax(axis=1)}
-    columns |= {f"prob_{state}": probs.round(8) for state, probs in enumerate(result.probs.T)}
-    latentia.io.write_table(as_read(sequences, sequences.table_with(columns)), out)
+    study = table.read(latentia.io.read_series, file, search=search)
+    result = study.result(search)
+    columns = {"state": result.state_names[result.probs.argmax(axis=1)]}
+    for name, probs in zip(result.model.state_names, result.probs.T, strict=True):
+        columns[f"prob_{name}"] = probs.round(8)
+    latentia.io.write_table(study.as_read(study.sequences.table_with(columns)), out)
     if save:
         result.record.reading = table.remembered()
         result.save(save)

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import latentia
-from latentia.cli.options import TableOptions, names
+from latentia.cli.options import TableOptions
+from latentia.cli.search import FitOptions
 from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
@@ -37,17 +37,18 @@ class SeriesOptions(TableOptions):
     """A column of labels. Each group is a sequence, and all share one model."""
     dayfirst: Annotated[bool | None, Parameter(negative="--no-dayfirst")] = None
     """Whether dates put the day before the month, where that cannot be told."""
+    covariate: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    """A column that acts on the model; may be repeated. Text is taken as categories."""
+    labels: str | None = None
+    """A column of known states, blank where they are unknown. They name the states."""
 
     def remembered(self) -> dict[str, Any]:
         """What a saved fit keeps, to read other files in the same way."""
         lists = {"missing": list(self.missing), "time": list(self.time)}
         return {**lists, "by": self.by, "dayfirst": self.dayfirst}
 
-    def read(self, reader: Any, file: Path, model: Any = None) -> tuple[Any, Any]:
-        """What `reader` returns, and its sequences, oldest row first.
-
-        A fit that the command saved supplies the options that are not given.
-        """
+    def for_model(self, model: Any = None) -> dict[str, Any]:
+        """The options of `io.read_series`. A model supplies those that are not given."""
         saved = model.table("fit") if model else {}
         known = {"columns": saved.get("columns"), **saved["reading"]} if "reading" in saved else {}
         given = self.keywords().items()
@@ -56,17 +57,85 @@ class SeriesOptions(TableOptions):
             "time": list(filter(None, options["time"])) or None,
             "by": options["by"] or None,
         }
+        beside, text = list(options.pop("covariate")), list(filter(None, [options.pop("labels")]))
+        words = not model or any(model.categories)
+        if model:
+            own = model.design.covariates
+            if beside and len(beside) != len(own):
+                raise InputError(f"the model's covariates are {[c.name for c in own] or 'none'}")
+            beside = beside or [each.name for each in own]
+        options["beside"] = beside + text
+        if model:
+            text += [name for name, each in zip(beside, own, strict=True) if each.levels]
+            channels = zip(options["columns"] or (), model.categories, strict=False)
+            text += [name for name, categories in channels if categories]
+        return options | {"words": words, "text": text}
+
+    def read(
+        self, reader: Any, file: Path, model: Any = None, search: FitOptions | None = None
+    ) -> "Study":
+        """What `reader` returns, and its sequences, oldest row first."""
+        options = self.for_model(model)
+        if search:
+            options["text"] += search.categorical(self.column)
         source, whole = reader(file, **options), reader is latentia.io.read_source
         frame, grouped = source.frame if whole else source, options["by"] is not None
         if newest_first := _is_newest_first(frame, grouped):
             logger.warning("The newest row comes first, so the file is read from the bottom up.")
             frame = frame[::-1]
             source = replace(source, frame=frame, cells=source.cells[::-1]) if whole else frame
-        sequences: Any = latentia.io.Sequences(frame, grouped, regular=True)
-        sequences.newest_first = newest_first
+        sequences = latentia.io.Sequences(frame, grouped, True, len(options["beside"]))
         for note in sequences.notes:
             logger.warning("%s", note)
-        return source, sequences
+        seasonal = bool(model.design.seasons if model else search and search.season)
+        study = Study(sequences, model, bool(self.labels), seasonal and not options["time"])
+        study.source, study.newest_first = source, newest_first
+        return study
+
+
+class Study:
+    """A file's sequences with their covariates and labels, and the model if one was given.
+
+    With `recount`, rows are numbered within each group, so that its seasons start with it.
+    """
+
+    source: Any
+    newest_first = False
+
+    def __init__(self, sequences: Any, model: Any, labelled: bool, recount: bool) -> None:
+        self.sequences, self.model = sequences, model
+
+        def pieces(frames: Any) -> list[Any]:
+            if not sequences.grouped:
+                return [frames]
+            return [
+                own.reset_index(drop=True).rename_axis("row") if recount else own for own in frames
+            ]
+
+        self.pieces, self.sides = pieces(sequences.data), {}
+        sides = [] if sequences.sides is None else pieces(sequences.sides)
+        if labelled:
+            self.sides["labels"] = [own.iloc[:, -1] for own in sides]
+        if sides and (count := sides[0].shape[1] - labelled):
+            names = [c.name for c in model.design.covariates] if model else sides[0].columns[:count]
+            self.sides["covariates"] = [
+                own.iloc[:, :count].set_axis(names, axis=1) for own in sides
+            ]
+
+    def arguments(self) -> dict[str, Any]:
+        """The data, covariates and labels, as `fit` and `load` take them."""
+        parts = {"data": self.pieces, **self.sides}
+        return parts if self.sequences.grouped else {key: own[0] for key, own in parts.items()}
+
+    def result(self, search: FitOptions) -> Any:
+        """The model on these data; or, without one, a fit to them."""
+        if self.model:
+            return latentia.load(self.model.path, **self.arguments())
+        return latentia.fit(**self.arguments(), **search.keywords(self.sequences.channels))
+
+    def as_read(self, table: Any) -> Any:
+        """A table of results, in the direction of the user's file."""
+        return table[::-1] if self.newest_first else table
 
 
 def _is_newest_first(frame: Any, grouped: bool) -> bool:
@@ -78,50 +147,4 @@ def _is_newest_first(frame: Any, grouped: bool) -> bool:
     return bool((seconds < 0).sum() > 9 * (seconds > 0).sum())
 
 
-def as_read(sequences: Any, table: Any) -> Any:
-    """A table of results, in the direction of the user's file."""
-    return table[::-1] if sequences.newest_first else table
-
-
-def _states(text: str) -> Any:
-    if text.lower() == "auto":
-        return "auto"
-    if span := re.fullmatch(r"(\d{1,4})(?:-|:|\.\.)(\d{1,4})", text):
-        return range(int(span[1]), int(span[2]) + 1)
-    if not re.fullmatch(r"\d+(,\d+)*", text):
-        raise InputError(f"--states takes a number, a range such as 2-4, or auto; not {text!r}")
-    return [int(k) for k in names(text)] if "," in text else int(text)
-
-
-def _families(text: str) -> Any:
-    keyword = text.lower() in ("auto", "none")
-    return text.lower() if keyword else names(text) if "," in text else text
-
-
-@Parameter(name="*", group="Finding the model")
-@dataclass(frozen=True, kw_only=True)
-class FitOptions:
-    states: Annotated[str, Parameter(alias="-k")] = "auto"
-    """A number, a range such as 2-4, or auto."""
-    margins: str = "auto"
-    """scipy.stats names, separated by commas, or auto."""
-    copulas: str = "auto"
-    """Families, separated by commas; none for a plain hidden Markov model; or auto."""
-    pair_margins: bool = False
-    """Let a row's law depend on the next state as well."""
-    seed: int = 0
-    """Fixes the random starts."""
-    max_iter: int = 1000
-    """The most iterations of any one maximisation."""
-    jobs: Annotated[int, Parameter(allow_leading_hyphen=True)] = 1
-    """Processes that share the starts; -1 for one per core."""
-
-    def keywords(self) -> dict[str, Any]:
-        """As `latentia.fit` takes them."""
-        options = {**vars(self), "states": _states(self.states)}
-        options |= {"margins": _families(self.margins), "copulas": _families(self.copulas)}
-        options["n_jobs"] = options.pop("jobs")
-        return options
-
-
-DEFAULT_SERIES, DEFAULT_FIT = SeriesOptions(), FitOptions()
+DEFAULT_SERIES = SeriesOptions()

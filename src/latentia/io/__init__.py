@@ -1,12 +1,20 @@
 """Tables: reading delimited text as people save it, following its time axis, and writing CSV."""
 
 from latentia.io._cadence import future_index
-from latentia.io._read import read_observations, read_series, read_source, read_table
+from latentia.io._lines import Line, LineReader
+from latentia.io._read import (
+    read_observations,
+    read_series,
+    read_source,
+    read_table,
+    read_with_states,
+)
 from latentia.io._sequences import Sequences
 from latentia.io._source import Source, filled_table
-from latentia.io._write import write_table
+from latentia.io._write import text_cell, write_table
 
 __all__ = [
-    "Sequences", "Source", "filled_table", "future_index", "read_observations", "read_series",
-    "read_source", "read_table", "write_table",
+    "Line", "LineReader", "Sequences", "Source", "filled_table", "future_index",
+    "read_observations", "read_series", "read_source", "read_table", "read_with_states",
+    "text_cell", "write_table",
 ]  # fmt: skip

@@ -20,6 +20,10 @@ def _number_pattern(decimal: str, grouper: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PLAIN = {".": str.maketrans("−", "-", "," + _GROUPERS)}
 _TO_PLAIN[","] = str.maketrans("−,", "-.", "." + _GROUPERS)
+# A number, perhaps spoiled by a unit, a sign of currency or a mark: 12 mm, $5, <0.1, 7%.
+_QUANTITY = re.compile(
+    r"\W{0,3}\d[\d\s.,'’]*(?:[eE][-+]?\d+)?(?:[^-–\d][^\d]*\d?)?|[-+−]?(?ai:inf)"
+)
 
 
 def fold(text: str) -> str:
@@ -43,16 +47,27 @@ def possible_marks(cell: str) -> str:
     return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell))
 
 
+def is_word(cell: str) -> bool:
+    """Whether a trimmed cell could name a category, and is no mere spoiled number."""
+    return not _QUANTITY.fullmatch(cell)
+
+
 def proven_marks(cells: Iterable[str]) -> list[str]:
     """Return the decimal marks that some cell requires, commonest first. 1,234 requires none."""
     counts = Counter(possible_marks(cell) for cell in cells if "," in cell or "." in cell)
     return [marks for marks, _ in counts.most_common() if len(marks) == 1]
 
 
-def split_codes(missing: str | float | Iterable[str | float]) -> tuple[frozenset[str], list[float]]:
-    """Return all words that mean a missing value, and the numbers that do."""
+def split_codes(
+    missing: str | float | Iterable[str | float], among_names: bool = False
+) -> tuple[frozenset[str], list[float]]:
+    """Return all words that mean a missing value, and the numbers that do.
+
+    `among_names`, "none" is a name like any other, as in none, light and heavy.
+    """
     codes = [missing] if isinstance(missing, str) or not isinstance(missing, Iterable) else missing
     words = [fold(str(code)) for code in codes]
     numbers = [to_number(word, marks[0]) for word in words if (marks := possible_marks(word))]
     texts = {word for word in words if not possible_marks(word)}
-    return MISSING_WORDS | texts, [number for number in numbers if number is not None]
+    usual = MISSING_WORDS - {"none"} if among_names else MISSING_WORDS
+    return usual | texts, [number for number in numbers if number is not None]

@@ -15,13 +15,22 @@ _TIME = re.compile(
 )
 
 
-def only_data_column(table: Table, taken: list[str], by: str | None = None) -> str:
-    """Return the one plausible data column outside `taken`, or raise with the choices."""
+def only_data_column(
+    table: Table, taken: list[str], by: str | None = None, words: bool = False
+) -> str:
+    """Return the one plausible data column outside `taken`, or raise with the choices.
+
+    With `words`, a column of categories will do where there is none of numbers.
+    """
     free = [name for name in table.names if name not in taken]
     if len(free) == 1:
         return free[0]
     groups = None if by is None else table.groups(by)
     choices = [name for name in free if _is_plausible(table, name, groups)]
+    if words and not choices:
+        choices = [
+            name for name in free if table.holds_words(name) and table.text(name).nunique() > 1
+        ]
     if len(choices) == 1:
         return choices[0]
     problem = "several columns may hold the data" if choices else "no column looks like data"

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, mode
 
-from latentia.exceptions import CSVLoadError
+from latentia.exceptions import CSVLoadError, InputError
 from latentia.io._cells import fold, possible_marks, proven_marks
 
 WHITESPACE = " "
 UNSPLIT = "\x1f"  # the separator of a one-column file: a character that text does not hold
+_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 _HEAD = re.compile(r"(?:\s*.*){0,400}")
 _NUMBER_OR_TIME = re.compile(r"[-+−]?(?:[.,]?\d[-+\d\s.,:/'’eETZ]*(?<!,)|(?i:inf))")
 
@@ -49,6 +50,17 @@ class Layout:
         if self.sep == "," or (not marks and self.sep != ";"):
             return "."
         return marks[0] if len(marks) == 1 else None
+
+
+def checked_marks(sep: str | None, decimal: str | None) -> str | None:
+    """Check both options, and return the separator as one character."""
+    if sep is not None:
+        sep = _SEPARATOR_NAMES.get(sep, sep)
+        if len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n\0':
+            raise InputError(f"the sep option takes one symbol, 'tab' or 'space', not {sep!r}")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"the decimal option takes '.' or ',', not {decimal!r}")
+    return sep
 
 
 def split_rows(text: str, sep: str, first_line: int = 1, blanks: bool = False) -> Iterator[Row]:

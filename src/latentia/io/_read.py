@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 from latentia._files import PathLike
 from latentia.exceptions import CSVLoadError, InputError
 from latentia.io._choose import only_data_column
-from latentia.io._layout import WHITESPACE
+from latentia.io._layout import checked_marks
 from latentia.io._source import Source
 from latentia.io._table import Missing, Table
 from latentia.io._text import read_text
 
 Names = str | Iterable[str] | None
-
-_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 
 
 def read_table(
@@ -47,47 +45,27 @@ def read_table(
         return _frame(table, names, times, by, dayfirst)
 
 
-def read_series(
-    source: PathLike,
-    columns: Names = None,
-    *,
-    time: Names = None,
-    by: str | None = None,
-    dayfirst: bool | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """Like `read_table`, but without `columns` take the only plausible data column."""
-    names, times = _as_list(columns), _as_list(time)
-    with _open(source, names, times, _as_list(by), **options) as table:
-        return _series(table, names, times, by, dayfirst)
+def read_series(source: PathLike, columns: Names = None, **options: Any) -> pd.DataFrame:
+    """Like `read_table`, but without `columns` take the only plausible data column.
+
+    `beside` names more columns, such as covariates, which follow the data. With `words`, a column
+    of words is returned as categories; those in `text` may hold any names, and may be empty.
+    """
+    with _series(source, columns, **options) as (_, frame, _):
+        return frame
 
 
-def read_source(
-    source: PathLike,
-    columns: Names = None,
-    *,
-    time: Names = None,
-    by: str | None = None,
-    dayfirst: bool | None = None,
-    **options: Any,
-) -> Source:
+def read_source(source: PathLike, columns: Names = None, **options: Any) -> Source:
     """Like `read_series`, whose result is the `frame`, but keep every cell for `filled_table`."""
-    names, times = _as_list(columns), _as_list(time)
-    with _open(source, names, times, _as_list(by), **options) as table:
-        frame = _series(table, names, times, by, dayfirst)
-        data = [name for name in frame if name not in table.labels]
+    with _series(source, columns, **options) as (table, frame, times):
+        data = [name for name in frame.select_dtypes("number") if name not in table.labels]
         verbatim = table.labels[1:] if times and frame.index.dtype.kind in "iuf" else table.labels
-        cells = table.as_written(data, verbatim)
+        cells = table.as_written(data, [*verbatim, *frame.select_dtypes("category")])
         return Source(frame, cells, table.headings(), table.labels[: len(times)])
 
 
 def read_observations(
-    source: PathLike,
-    ref: str | None = "X",
-    *,
-    columns: Names = None,
-    preferred: Names = None,
-    **options: Any,
+    source: PathLike, ref: str | None = "X", **options: Any
 ) -> tuple[NDArray[np.float64], NDArray[np.int64] | None]:
     """Read observations, (N,) or (N, d), and the reference states in column `ref` if it exists.
 
@@ -95,16 +73,38 @@ def read_observations(
     `Y0, Y1, …` in order of their numbers, else the only plausible column. The options are
     `missing`, `sep`, `decimal` and `encoding`.
     """
-    names = _as_list(columns)
-    with _open(source, names or _as_list(preferred) or ["Y"], [], [], **options) as table:
-        if not names and all(map(table.find, _as_list(preferred))):
-            names = _as_list(preferred)
+    frame, states = read_with_states(source, ref, **options)
+    observations = (frame.iloc[:, 0] if frame.shape[1] == 1 else frame).to_numpy()
+    return np.array(observations, order="C"), states
+
+
+def read_with_states(
+    source: PathLike,
+    ref: str | None = "X",
+    *,
+    columns: Names = None,
+    preferred: Names = None,
+    named_states: bool = False,
+    beside: Names = None,
+    **options: Any,
+) -> tuple[pd.DataFrame, Any]:
+    """Like `read_observations`, but with the options and the frame of `read_series`."""
+    names, preferred, beside = _as_list(columns), _as_list(preferred), _as_list(beside)
+    reference = None
+
+    def choose(table: Table, taken: list[str]) -> list[str]:
+        nonlocal reference
         reference = table.find(ref) if ref else None
-        names = names or _y_columns(table) or [only_data_column(table, _as_list(reference))]
-        frame = _frame(table, names, [], None, None)
-        observations = (frame.iloc[:, 0] if len(names) == 1 else frame).to_numpy()
-        states = None if reference is None or reference in frame else _states(table, reference)
-        return np.array(observations, order="C"), states
+        found = names or (preferred if all(map(table.find, preferred)) else []) or _y_columns(table)
+        return found or [
+            only_data_column(table, taken + _as_list(reference), None, options.get("words", False))
+        ]
+
+    wanted = names or preferred or ["Y"]
+    with _series(source, wanted, beside=beside, choose=choose, **options) as (table, frame, _):
+        if reference is None or reference in frame:
+            return frame, None
+        return frame, _states(table, reference, named_states)
 
 
 def _as_list(names: Names) -> list[str]:
@@ -131,12 +131,7 @@ def _open(
     """Check the options and yield the table. Errors from the block gain the source's name."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a table is given by its path, not as {type(source).__name__}")
-    if sep is not None:
-        sep = _SEPARATOR_NAMES.get(sep, sep)
-        if len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n\0':
-            raise InputError(f"the sep option takes one symbol, 'tab' or 'space', not {sep!r}")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"the decimal option takes '.' or ',', not {decimal!r}")
+    sep = checked_marks(sep, decimal)
     try:
         yield Table(read_text(source, encoding), wanted, times, by, missing, sep, decimal)
     except CSVLoadError as error:
@@ -144,15 +139,45 @@ def _open(
         raise
 
 
+@contextmanager
 def _series(
-    table: Table, names: list[str], times: list[str], by: str | None, dayfirst: bool | None
-) -> pd.DataFrame:
-    names = names or [only_data_column(table, table.labels, table.labels[-1] if by else None)]
-    return _frame(table, names, times, by, dayfirst)
+    source: PathLike,
+    columns: Names,
+    *,
+    time: Names = None,
+    by: str | None = None,
+    dayfirst: bool | None = None,
+    beside: Names = None,
+    words: bool = False,
+    text: Names = None,
+    choose: Callable[[Table, list[str]], list[str]] | None = None,
+    **options: Any,
+) -> Iterator[tuple[Table, pd.DataFrame, list[str]]]:
+    names, times, beside = _as_list(columns), _as_list(time), _as_list(beside)
+    with _open(source, names + beside, times, _as_list(by), **options) as table:
+        taken = [*map(table.require, beside), *table.labels]
+        data = choose(table, taken) if choose else names
+        data = data or [only_data_column(table, taken, taken[-1] if by else None, words)]
+        named = {table.find(name) for name in _as_list(text)}
+        named |= {
+            name for name in map(table.require, data + beside) if words and table.holds_words(name)
+        }
+        frame = _frame(table, data + beside, times, by, dayfirst, named)
+        if not names and data[0] in named and frame[data[0]].eq(data[0]).any():
+            raise CSVLoadError(
+                f"{data[0]!r} is both the heading and a value; if it is the column's name, "
+                "ask for it, and otherwise add a header"
+            )
+        yield table, frame, times
 
 
 def _frame(
-    table: Table, names: list[str], times: list[str], by: str | None, dayfirst: bool | None
+    table: Table,
+    names: list[str],
+    times: list[str],
+    by: str | None,
+    dayfirst: bool | None,
+    named: Container[str | None] = (),
 ) -> pd.DataFrame:
     if dayfirst not in (None, True, False):
         raise InputError(f"the dayfirst option takes True or False, not {dayfirst!r}")
@@ -162,7 +187,9 @@ def _frame(
         if used.count(name) > 1:
             raise InputError(f"column {name!r} is named more than once")
     if names:
-        data = {name: table.numbers(name) for name in names}
+        data = {
+            name: (table.categories if name in named else table.numbers)(name) for name in names
+        }
     else:
         data = {name: table.typed(name) for name in table.names if name not in used}
     frame = pd.DataFrame(data | {name: table.groups(name) for name in groups})
@@ -180,7 +207,11 @@ def _y_columns(table: Table) -> list[str]:
     return [name for _, name in channels]
 
 
-def _states(table: Table, name: str) -> NDArray[np.int64]:
+def _states(table: Table, name: str, named: bool) -> NDArray[Any]:
+    if named and table.typed(name).dtype.kind not in "iuf":
+        if (names := table.categories(name)).hasnans:
+            raise table.fault(name, names.isna().idxmax(), "names no state")
+        return names.to_numpy(dtype=object)
     values = pd.to_numeric(table.typed(name), errors="coerce")
     if not (is_whole := (values.round() == values) & (values.abs() < 2**53)).all():
         problem = "is not an integer state; set the ref option to another column, or to ''"

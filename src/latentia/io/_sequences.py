@@ -16,11 +16,15 @@ class Sequences:
 
     `data` is a frame, or a list of one per group. With `regular`, it has a row of NaN for each row
     that is absent from a regular time index, and `notes` reports on the stamps. `inserted` marks
-    those rows, for the sequences end to end.
+    those rows, for the sequences end to end. The `beside` columns after the data are kept apart, in
+    `sides`, which has the form of `data`.
     """
 
-    def __init__(self, frame: pd.DataFrame, grouped: bool, regular: bool = False) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, grouped: bool, regular: bool = False, beside: int = 0
+    ) -> None:
         self.frame, self.grouped = frame, grouped
+        self.channels = list(frame.columns[: frame.shape[1] - grouped - beside])
         self.notes: list[str] = []
         # The user's rows, then the inserted ones; and for each, the user's row that it follows.
         self._rows, self._anchors = frame, np.arange(len(frame))
@@ -31,10 +35,15 @@ class Sequences:
         order = np.lexsort((self._anchors, codes))
         self.inserted = order >= len(frame)
         self._places = np.argsort(order, kind="stable")
-        self.data: Any = frame if self._rows is frame else self._rows.iloc[order]
-        if grouped:
-            values, ends = self._rows.iloc[order, :-1], np.cumsum(np.bincount(codes))
-            self.data = [values.iloc[a:b] for a, b in zip([0, *ends[:-1]], ends, strict=True)]
+        rows = self._rows.iloc[order] if grouped or self._rows is not frame else frame
+        d, ends = len(self.channels), np.cumsum(np.bincount(codes))
+
+        def split(part: pd.DataFrame) -> Any:
+            limits = zip([0, *ends[:-1]], ends, strict=True)
+            return [part.iloc[a:b] for a, b in limits] if grouped else part
+
+        self.data = split(rows.iloc[:, :d] if d < rows.shape[1] else rows)
+        self.sides = split(rows.iloc[:, d : d + beside]) if beside else None
 
     def _add_absent(self, codes: Indices) -> None:
         frame, order = self.frame, np.argsort(codes, kind="stable")

@@ -35,8 +35,8 @@ def filled_table(
     has one of that name.
     """
     frame, extra = source.frame, extra or {}
-    chosen = list(frame.columns[:-1] if sequences.grouped else frame.columns)
-    values = sequences.in_file_order(filled, inserted=True).astype(float)
+    chosen, group = sequences.channels, frame.columns[-1] if sequences.grouped else None
+    values = sequences.in_file_order(filled, inserted=True)
     values = values.reshape(len(values), -1)
     if values.shape[1] != len(chosen):
         raise InputError(f"{values.shape[1]} columns of values were given for {len(chosen)}")
@@ -49,9 +49,10 @@ def filled_table(
     for name, column in cells.items():
         if name in chosen:
             holes = is_new | frame[name].isna().to_numpy()[rows]
-            numbers = values[holes, chosen.index(name)]
-            column[holes] = np.where(np.isnan(numbers), "", numbers.astype(str))
-        elif name not in frame:  # an inserted row keeps only its group
+            found = values[holes, chosen.index(name)]
+            found = found if found.dtype == object else found.astype(float)
+            column[holes] = np.where(pd.isna(found), "", found.astype(str))
+        elif name != group:  # an inserted row keeps only its group
             column[is_new] = ""
     if is_new.any():
         texts = written_like(source.cells[source.time], frame.index, stamps[is_new], rows[is_new])

@@ -1,7 +1,7 @@
 """A parsed table, whose columns are typed on request and whose faults name their line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -10,9 +10,18 @@ import pandas as pd
 
 from latentia.exceptions import CSVLoadError
 from latentia.io._body import Body
-from latentia.io._cells import fold, plain, possible_marks, proven_marks, split_codes, to_number
+from latentia.io._cells import (
+    fold,
+    is_word,
+    plain,
+    possible_marks,
+    proven_marks,
+    split_codes,
+    to_number,
+)
 from latentia.io._layout import find_layout
 from latentia.io._times import parse_dates
+from latentia.margins.categorical import MAX_CATEGORIES
 
 Missing = str | float | Iterable[str | float]
 
@@ -32,7 +41,9 @@ class Table:
         sep: str | None,
         decimal: str | None,
     ) -> None:
+        missing = list(missing) if isinstance(missing, Iterator) else missing
         self._words, self._codes = split_codes(missing)
+        self._no_names = split_codes(missing, among_names=True)[0]
         layout = find_layout(text, sep, decimal, set(map(fold, wanted + times + by)), self._words)
         self._decimal, self._likely_decimal = decimal, decimal or layout.likely_decimal()
         self._body = Body(text, layout)
@@ -107,6 +118,32 @@ class Table:
         if not numbers.count():
             raise CSVLoadError(f"every value of column {name!r} is missing")
         return numbers.astype(float)
+
+    def holds_words(self, name: str) -> bool:
+        """Whether a column is mostly words that repeat, as opposed to numbers with stray text."""
+        if self._cells[name].dtype.kind in "iufM":
+            return False
+        counts = self.text(name).value_counts()
+        counts = counts[~counts.index.str.casefold().isin(self._words)]
+        if len(counts) > min(MAX_CATEGORIES, max(2, len(self._cells) / 3)):
+            return False
+        return (
+            2 * counts[[*map(is_word, counts.index)]].sum() > counts.sum() if len(counts) else False
+        )
+
+    def categories(self, name: str) -> pd.Series:
+        """Return a column of names as a Categorical; or as numbers, if that is all it holds."""
+        if (cells := self.typed(name)).dtype.kind in "iuf":
+            return cells.astype(float)
+        if cells.hasnans:  # the parser may have taken a name for a gap
+            cells = self._body.parse([name], self._words, None)[name][cells.index].str.strip()
+        codes, distinct = pd.factorize(cells)
+        names = [
+            None if fold(cell) in self._no_names or to_number(cell, ".") in self._codes else cell
+            for cell in distinct.str.normalize("NFC")
+        ]
+        column = pd.Categorical([*names, None]).take(codes)
+        return pd.Series(column, index=cells.index)
 
     def groups(self, name: str) -> pd.Series:
         """Return a column of labels, none of them empty."""

@@ -29,7 +29,7 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, float_format: str | None
     # A lone empty cell is written in quotes, so that no reader takes it for a blank line.
     empty = '""' if len(columns) == 1 else ""
     with atomic_path(path) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
-        file.write(",".join(_text_cell(name) for name, _ in named) + "\n")
+        file.write(",".join(text_cell(name) for name, _ in named) + "\n")
         for start in range(0, len(frame), step):
             cells = [_cells(column[start : start + step], float_format) for column in columns]
             lines = map(",".join, zip(*cells, strict=True))
@@ -46,7 +46,7 @@ def _prepare(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "M":
         return texts.to_numpy(dtype=object)
     codes, distinct = pd.factorize(texts)
-    return np.array([_text_cell(text) for text in distinct], dtype=object)[codes]
+    return np.array([text_cell(text) for text in distinct], dtype=object)[codes]
 
 
 def _cells(values: np.ndarray, float_format: str | None) -> list[str]:
@@ -58,7 +58,8 @@ def _cells(values: np.ndarray, float_format: str | None) -> list[str]:
     return cells
 
 
-def _text_cell(value: object) -> str:
+def text_cell(value: object) -> str:
+    """Return text as a cell of a CSV file, which a spreadsheet will not run."""
     text = str(value)
     is_formula = text.lstrip(" ").startswith(_FORMULA_STARTS)
     if is_formula and (to_number(text, ".") is None or text[-1].isalpha()):  # -inf is a formula
