@@ -126,9 +126,8 @@ def subjects(
     best = getattr(found, "best", found)
     latentia.io.write_table(found.subjects if best is found else found.estimates(), out)
     if trials:
-        latentia.io.write_table(
-            table.join(best.trials, rsuffix="_model").reset_index(drop=True), trials
-        )
+        values = best.trials.rename(columns=lambda name: f"{name}_model" if name in table else name)
+        latentia.io.write_table(table.join(values).reset_index(drop=True), trials)
     if plot:
         latentia.plots.save_figure(found.plot(), plot)
     as_json = json_module.dumps(found.to_dict(check), indent=2) if json or json_file else ""

@@ -17,7 +17,7 @@ from latentia.cognitive.columns import Column
 from latentia.cognitive.mechanism import Mechanism, numbers
 from latentia.cognitive.model import Model
 from latentia.cognitive.ranges import FREE, POSITIVE, UNIT, Range
-from latentia.cognitive.replay import simulate, task_shape
+from latentia.cognitive.replay import Fields, simulate, task_shape
 from latentia.cognitive.wiener import lower_passage, walk
 from latentia.exceptions import InputError
 from latentia.hier import ModelSpec
@@ -61,7 +61,7 @@ def _varying_step(p: Any, s: Any, t: Any) -> float:
 def _conditions(p: Any, drift: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """Each trial's drift, non-decision time and start."""
     t0, z = np.array(p.t0), np.array(p.z)
-    if "sv" not in p.dtype.names:
+    if not hasattr(p, "sv"):
         return np.array(drift), t0, z
     st, sz = np.minimum(p.st, 2 * t0), np.minimum(p.sz, 1 - np.abs(1 - 2 * z))
     shifts = rng.uniform(-0.5, 0.5, (2, len(z)))
@@ -188,7 +188,7 @@ def _simulators(fit: FitFunction) -> tuple[Callable[..., Any], Callable[..., Any
         natural, n = _checked(model, params, dt, max_time), whole_number("ntrials", ntrials, 1)
         if len(natural) > 1:
             raise InputError(f"paths are drawn for one subject, not {len(natural)}")
-        p = model.mechanism.records(model.filled(natural.repeat(n, axis=0))).view(np.recarray)
+        p: Any = Fields(model.mechanism.records(model.filled(natural.repeat(n, axis=0))))
         values, count = _values("safe" in names, (n,), rng), math.ceil(max_time / dt)
         drift, a, paths = (
             p.v_coef * (values[0] - values[1]),
@@ -212,7 +212,7 @@ def _simulators(fit: FitFunction) -> tuple[Callable[..., Any], Callable[..., Any
 def _diffusion(name: str, desc: str) -> tuple[Any, Any, FitFunction, ModelSpec]:
     values = ["ev_risky", "safe"] if name.endswith("lotto") else ["value_high", "value_low"]
 
-    def varying(n_params: int | None, n_st: int = 11, n_sz: int = 11) -> Model:
+    def varying(n_params: int | None, n_st: int = 11, n_sz: int = 5) -> Model:
         return _build(
             name, values, whole_number("n_st", n_st, 1, 99), whole_number("n_sz", n_sz, 1, 99)
         )

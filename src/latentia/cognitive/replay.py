@@ -17,6 +17,16 @@ from latentia.cognitive.model import Model, Trials, noise_scales, normal_log_lik
 from latentia.exceptions import InputError
 
 
+class Fields:
+    """An array of records, whose fields are attributes. NumPy's own would hide one called `mean`."""
+
+    def __init__(self, records: Array) -> None:
+        vars(self).update({name: records[name] for name in records.dtype.names or ()})
+
+    def __setattr__(self, name: str, values: Any) -> None:
+        getattr(self, name)[...] = values
+
+
 def alternatives(model: Model, records: Array) -> Array:
     """(N, A) copies of the trials, one for each combination of their choices."""
     sizes = [model.columns[name].n_codes for name in model.responses]
@@ -46,7 +56,7 @@ def _drawn(
         raise InputError(f"{model.name} has continuous responses, so it needs a `draw` to simulate")
     mechanism.trace(slots, states, records)
     arrays = mechanism.records(slots), states, records.view(mechanism.trial)
-    (draw or mechanism.draw)(*(array.view(np.recarray) for array in arrays), rng)
+    (draw or mechanism.draw)(*map(Fields, arrays), rng)
     return records
 
 

@@ -80,13 +80,14 @@ class GroupFit:
                 for subject, points, share in zip(some, nodes, shares, strict=True):
                     draws[subject] = points[np.searchsorted(share, quantiles)]
             values, vectors = np.linalg.eigh(self.law_covariance)
-            moves = rng.standard_normal((16, len(values))) * np.sqrt(np.abs(values)) @ vectors.T
+            moves = rng.standard_normal((32, len(values)))
+            moves = moves * np.sqrt(np.abs(values) / (moves**2).mean(axis=0)) @ vectors.T
             limit = 3 * law.strides(posteriors.evidence)
             spread = np.maximum(np.linalg.norm(factor, axis=2), 1e-300)
             for n, move in enumerate(np.clip([*moves, *-moves], -limit, limit)):
                 moved = expected_posteriors(law.with_free(law.free + move), posteriors.evidence)
                 stretch = (np.linalg.norm(moved[1], axis=2) / spread)[:, None]
-                draws[:, n::32] = moved[0][:, None] + stretch * (draws[:, n::32] - centre[:, None])
+                draws[:, n::64] = moved[0][:, None] + stretch * (draws[:, n::64] - centre[:, None])
         return draws
 
 

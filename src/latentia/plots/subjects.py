@@ -78,7 +78,7 @@ def estimates(
             ranks, ordered[f"{name}_lower"], ordered[f"{name}_upper"], color=_BLUE, alpha=0.35
         )
         axes.plot(ranks, ordered[name], ".", color=_BLUE, label="subjects")
-        axes.set(title=literal(name), xlabel="subjects, in order")
+        axes.set(title=literal(name), xlabel="subjects, in order", xticks=ranks[[0, -1]])
     for axes, name in zip(panels[len(group) :], responses, strict=True):
         course = check.loc[name].filter(like="fifth", axis=0)
         stages = [int(label[-1]) for label in course.index]

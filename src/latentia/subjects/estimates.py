@@ -18,7 +18,8 @@ class GroupEstimates:
         self.layout, self.law = layout, fit.law
         n = int(np.count_nonzero(layout.likelihoods.n_trials))
         self._df = max(n - int(fit.law.effects.sum(axis=0).max()), 1)
-        self._covariance = fit.law_covariance * n / self._df
+        self._inflation = n / self._df
+        self._covariance = fit.law_covariance * self._inflation
         self._multiple = special.stdtrit(self._df, 0.975)
         self.ranges = [bounds for _, bounds in layout.likelihoods.coordinates]
 
@@ -39,16 +40,14 @@ class GroupEstimates:
         gradients[rows, law.effects.sum() + np.arange(len(rows))] = directions[rows, columns]
         se, sd_margin = (
             self._errors(np.eye(d, len(law.free))),
-            self._multiple * self._errors(gradients),
+            special.ndtri(0.975) * self._errors(gradients),
         )
         margin, spread = self._multiple * se, special.ndtri(0.975) * sd
         offsets = {"estimate": 0, "lower": -margin, "upper": margin}
         offsets |= {"subjects_lower": -spread, "subjects_upper": spread}
         table = {name: self.natural(mean + offset) for name, offset in offsets.items()}
-        # A standard deviation's error grows with it, so its interval is on a logarithmic scale,
-        # as far as that does not rule out 0.
-        share = np.minimum(sd_margin / np.maximum(sd, 1e-300), 1)
-        bounds = sd * np.exp(-share) * (1 - share**4), sd + sd_margin * (1 + share / 2)
+        centre = sd * np.sqrt(self._inflation)  # maximum likelihood makes it slightly too small
+        bounds = np.clip(centre - sd_margin, 0, sd), centre + sd_margin
         table |= {
             "mean": mean,
             "mean_se": se,

@@ -77,6 +77,9 @@ class SubjectsResult:
         """By subject: each parameter on the natural scale, with its interval."""
         bounds = np.quantile(self._draws, [0.025, 0.975], axis=1)
         values = self._estimates.natural(np.stack([self.fit.means, *bounds])).transpose(1, 2, 0)
+        if len(self.fit.law.effects) == 1:  # what all share is known as well as the group knows it
+            shared = ~self.fit.law.varies
+            values[:, shared] = self.group.loc[shared, ["estimate", "lower", "upper"]]
         names = [label + end for label in self._layout.labels for end in ("", "_lower", "_upper")]
         table = pd.DataFrame(values.reshape(len(values), -1), self._study.names, names)
         return table.assign(
