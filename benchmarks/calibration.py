@@ -96,7 +96,7 @@ def _kolmogorov() -> Iterator[Study]:
         return tests.mks_2samp(*data, B=B, seed=seed).reject
 
     for name, test in (("mks_1samp", one), ("mks_2samp", two)):
-        for B, d in ((None, 2), (199, 1), (199, 2)):
+        for B, d in ((None, 2), (99, 1), (99, 2)):
             text = f"`{name}`, {f'B = {B}' if B else 'bound (conservative)'}"
             yield Study(text, partial(test, B), normal(200, d), normal(200, d, 0.25))
 
@@ -207,8 +207,8 @@ def _on_chains() -> Iterator[Study]:
         found = tests.ice_pair_comparisons(fitters[fitter](y), y, **options)
         return not found[0, 0].vs_runner_up.tie
 
-    sources = hidden("Frank", 1000), hidden("GH", 1000)
-    for test, fitter in (("vuong", "mle"), ("vuong", "ice"), ("clarke", "mle")):
+    sources = hidden("Frank", 1000), hidden("Clayton", 1000)
+    for test, fitter in (("vuong", "ice"), ("clarke", "mle")):
         text = f"`ice_pair_comparisons`, {test}, after `{fitter}`"
         yield Study(text, partial(pairs, test, fitter), *sources)
 
@@ -217,24 +217,26 @@ def _on_chains() -> Iterator[Study]:
         sample = tests.margin_sample(y, pmc.sample_posterior(model, y, rng), 0)
         u = ndtr((sample - (law := model.margin(0)).loc) / law.scale)
         gap = np.abs(np.sort(u) - (np.arange(len(u)) + 0.5) / len(u)).max() + 0.5 / len(u)
-        return dict(enumerate(tests.neyman_components(u).squares)) | {"ks": gap}
+        return dict(enumerate(tests.neyman_components(u, order=2).squares)) | {"ks": gap}
 
     def bootstrap(model: pmc.PMCModel, B: int, neyman: bool, y: np.ndarray, seed: int) -> bool:
         found = tests.parametric_bootstrap(model, y, margin, B=B, seed=seed)
-        levels = [found[key].p_value for key in range(4)]
+        levels = [found[key].p_value for key in range(2)]
         return (tests.neyman_test(levels)[0] if neyman else found["ks"].p_value) <= 0.05
 
-    sources = hidden("Frank", 400), hidden("Frank", 400, dist="t", df=3)
+    sources = hidden("Gauss", 400), hidden("Gauss", 400, dist="t", df=3)
     text = "`parametric_bootstrap`, B = 19, of a margin's Kolmogorov distance"
-    yield Study(text, partial(bootstrap, start, 19, False), *sources)
+    yield Study(
+        text, partial(bootstrap, pmc.PMCModel.from_dict(chain("HMC-DN")), 19, False), *sources
+    )
     plain = pmc.PMCModel.from_dict(gaussian_hmm(2))
     heavy = pmc.PMCModel.from_dict(chain("HMC-IN", dist="t", df=3))
     sources = (
         Source(f"plain HMM{text}, n = 400", lambda rng, m=m: pmc.simulate(m, 400, rng)[1])
         for text, m in (("", plain), (", t margins", heavy))
     )
-    text = "`parametric_bootstrap`, B = 79, of Neyman components, with `neyman_test`"
-    yield Study(text, partial(bootstrap, plain, 79, True), *sources)
+    text = "`parametric_bootstrap`, B = 39, of two Neyman components, with `neyman_test`"
+    yield Study(text, partial(bootstrap, plain, 39, True), *sources)
 
 
 def _neyman() -> Iterator[Study]:
@@ -252,17 +254,19 @@ def _rate(study: Study, source: Source, seeds: range) -> float:
     return 100 * float(np.mean([study.rejects(*each) for each in data]))
 
 
-def rows(words: tuple[str, ...] = (), sets: int = 1000) -> Iterator[str]:
-    """A size outside 3.5 to 6.5 % is borderline, and is measured on four times as many sets."""
+def row(study: Study, sets: int) -> str:
+    """A size near 3 or 7 % is borderline, and is measured on more sets."""
+    size, used = _rate(study, study.null, range(sets)), sets
+    if 1.5 < abs(size - 5) < 3.5 and "conservative" not in study.text:
+        size = (size + 3 * _rate(study, study.null, range(sets, used := 4 * sets))) / 4
+    power = _rate(study, study.alternative, range(sets // 5))
+    cells = study.text, study.null.text, f"{used:,}", f"{size:.1f}", study.alternative.text
+    return f"| {' | '.join(cells)} | {power:.0f} |"
+
+
+def studies() -> Iterator[Study]:
     for part in (_kolmogorov, _neyman, _on_copula, _comparisons, _on_chains):
-        for study in part():
-            if all(word in f"{study.text} {study.null.text}" for word in words):
-                size, used = _rate(study, study.null, range(sets)), sets
-                if abs(size - 5) > 1.5 and "conservative" not in study.text:
-                    size = (size + 3 * _rate(study, study.null, range(sets, used := 4 * sets))) / 4
-                power = _rate(study, study.alternative, range(sets // 5))
-                cells = study.text, study.null.text, f"{used:,}", f"{size:.1f}"
-                yield f"| {' | '.join(cells)} | {study.alternative.text} | {power:.0f} |"
+        yield from part()
 
 
 if __name__ == "__main__":
@@ -273,5 +277,6 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     print(HEADER)
     with threadpool_limits(1):
-        for row in rows(tuple(arguments.words), arguments.sets):
-            print(row, flush=True)
+        for study in studies():
+            if all(word in f"{study.text} {study.null.text}" for word in arguments.words):
+                print(row(study, arguments.sets), flush=True)

@@ -16,7 +16,7 @@ from latentia.copulas import FitResult
 from latentia.copulas.hypotheses import NESTINGS, _unturned
 from latentia.copulas.influence import free_influence, scores
 
-_DRAWS = 20_000
+_DRAWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ def _from_fits(
     errors = long_run(z, lags) / sample.size**2
     weights = np.abs(np.linalg.eigvals(errors @ spread.T @ spread / sample.size))
     shrinkage, degrees = sampling_law(len(z), lags)
+    # A score for the tails is itself heavy-tailed, so that its variance rests on few rows.
+    degrees = 1 / (1 / degrees + ((z**4).sum(axis=0) / (z**2).sum(axis=0) ** 2).max() / 2)
     draws = rng.standard_t(degrees, (_DRAWS, len(weights))) ** 2 @ weights / shrinkage
     # Half of the estimates of a parameter on its boundary stay there.
     return monte_carlo_p(omega2, draws) / (1 + _nested(*fits))

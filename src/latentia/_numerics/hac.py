@@ -40,8 +40,8 @@ def chosen_lags(z: Array, bandwidth: int | str) -> int:
     return whole_number('bandwidth, unless it is "auto",', bandwidth, 0, len(z) - 1)
 
 
-def is_serial(z: Array) -> bool:
-    """Whether a centred (T, P) series shows serial dependence, at a level of about 5 %.
+def is_serial(z: Array, level: float = 0.05) -> bool:
+    """Whether a centred (T, P) series shows serial dependence, at about this level.
 
     Two portmanteau tests share the level: one of the first lag's cross-correlations, and one of
     their sum over the first lags, which finds weak dependence that lasts.
@@ -52,4 +52,4 @@ def is_serial(z: Array) -> bool:
     lags = min(int(2 * n ** (1 / 4)), n - 1)
     matrices = np.array([white[lag:].T @ white[:-lag] for lag in range(1, lags + 1)])
     sums = n * (matrices[0] ** 2).sum(), n * (matrices.sum(axis=0) ** 2).sum() / lags
-    return bool(chdtrc(kept.sum() ** 2, max(sums)) < 0.025)
+    return bool(chdtrc(kept.sum() ** 2, max(sums)) < level / 2)

@@ -40,7 +40,7 @@ def _maximised(model: PMCModel, Y: Any) -> PMCModel:
     return refitted(model, Observations.of(Y, model.d))[0]
 
 
-def _settled(model: PMCModel, data: Observations) -> PMCModel:
+def settled(model: PMCModel, data: Observations) -> PMCModel:
     """The nearest maximum of the likelihood: the model itself, if it is there already."""
     best, log_lik = refitted(model, data)
     return best if log_lik > filter_chain(model, data).log_lik + _SETTLED else model
@@ -108,7 +108,7 @@ def parametric_bootstrap(
     series = data.split(data.y)
     null = model
     if refit:
-        null = _settled(model, data) if refit is _maximised else refit(model, series)
+        null = settled(model, data) if refit is _maximised else refit(model, series)
     observed = _values(statistic(null, series, generator(seed)))
 
     def replicate(rng: np.random.Generator) -> Array:

@@ -15,6 +15,7 @@ from latentia._diagnostics.verdicts import (
     ComparisonMatrix,
     ComparisonResult,
     ConfidenceSet,
+    Tournament,
     checked_adjustment,
 )
 from latentia._numerics import Array
@@ -27,6 +28,7 @@ from latentia.copulas.influence import free_influence
 from latentia.copulas.likelihood import PENALTIES, PairSample, maximise
 from latentia.copulas.observations import Observations as Points
 from latentia.copulas.observations import numbers
+from latentia.diagnostics.bootstrap import settled
 from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import IceSettings
@@ -72,7 +74,8 @@ class PairComparison:
     @property
     def tied_with_runner_up(self) -> bool:
         """Whether there is a runner-up, and the selected family is not significantly better."""
-        return self.vs_runner_up is not None and self.vs_runner_up.decision != "A"
+        won = self.vs_runner_up is not None and self.vs_runner_up.decision == "A"
+        return self.runner_up is not None and not won
 
 
 @dataclass
@@ -85,6 +88,15 @@ class _Steps:
 
     def __post_init__(self) -> None:
         self.sample = PairSample(self.u, self.v, self.weights)
+
+    def refitted(self, fits: Sequence[CopulaVirt]) -> list[CopulaVirt]:
+        return [maximise(fit, self.sample, 1e-2)[0] for fit in fits]
+
+    def tournament(
+        self, fits: Sequence[CopulaVirt], rules: Rules, by_fit: Any = None
+    ) -> Tournament | None:
+        entrants = [Entrant(fit.name, fit._log_pdf(self.u, self.v), fit.n_params) for fit in fits]
+        return tournament(entrants, self.weights, rules, by_fit) if len(fits) > 1 else None
 
 
 def _steps(model: PMCModel, posterior: Posterior, pair: Pair, xi: Array | None) -> _Steps:
@@ -162,12 +174,11 @@ class _Sensitivity:
             self._add(self._estimates(steps, up), self._estimates(steps, down), column)
 
     def add_chain(self, ends: Sequence[_Steps], series: Array) -> None:
-        def refitted(steps: _Steps) -> list[CopulaVirt]:
-            return [maximise(fit, steps.sample, 1e-2)[0] for fit in self.fits]
-
         if all(steps.sample.size > _EMPTY for steps in ends):
             up, down = (
-                self._estimates(steps, refitted(steps) if self.test == "clarke" else self.fits)
+                self._estimates(
+                    steps, steps.refitted(self.fits) if self.test == "clarke" else self.fits
+                )
                 for steps in ends
             )
             self._add(up, down, series)
@@ -193,6 +204,27 @@ def _moves(
             continue
         scores = (runs[0].log_liks - runs[1].log_liks)[1:] / (2 * stride)
         yield list(zip(models, map(Posterior.after, runs), strict=True)), scores - scores.mean()
+
+
+def _at_maximum(
+    model: PMCModel,
+    data: Observations,
+    xi: Array | None,
+    fitted: dict[Pair, list[CopulaVirt]],
+    rules: Rules,
+) -> dict[Pair, Tournament | None]:
+    """The tests at the chain's maximum likelihood, whose errors are known. ICE's are larger."""
+    posterior = Posterior.under(model := settled(model, data), data)
+    steps = {pair: _steps(model, posterior, pair, xi) for pair in fitted}
+    effects = {
+        pair: _Sensitivity(own, own.refitted(fitted[pair]), rules)
+        for pair, own in steps.items()
+        if own.sample.size > _EMPTY
+    }
+    for ends, series in _moves(model, data, _STRIDES[rules.test]):
+        for pair, effect in effects.items():
+            effect.add_chain([_steps(*end, pair, xi) for end in ends], series)
+    return {pair: steps[pair].tournament(by.fits, rules, by) for pair, by in effects.items()}
 
 
 def _scored(
@@ -243,7 +275,8 @@ def ice_pair_comparisons(
         correction: By default the one that goes with the criterion.
         pairs: By default all that have any weight.
         estimated: Allow for the fitting of the margins, the posteriors and the candidates to Y.
-            False takes them as known, and then rejects too often if they were fitted.
+            The tests are then made at the nearest maximum of the chain's likelihood. False takes
+            them all as known, which is right only if none was fitted to Y.
         options: Those of `confidence_set`, such as `test`, `alpha` and `bandwidth`.
     """
     data = observe(model, Y)
@@ -261,18 +294,14 @@ def ice_pair_comparisons(
     scored = {pair: _scored(settings, own.sample) for pair, own in steps.items()}
     if hopeless := [pair for pair, (fits, _) in scored.items() if not fits]:
         raise InputError(f"no candidate can be fitted to the pair {hopeless[0]}")
-    effects: dict[Pair, _Sensitivity] = {}
+    fitted = {pair: list(fits.values()) for pair, (fits, _) in scored.items()}
     if estimated and len(settings.candidates) > 1:
-        effects = {p: _Sensitivity(steps[p], list(scored[p][0].values()), rules) for p in steps}
-        for ends, series in _moves(model, data, _STRIDES[rules.test]):
-            for pair, effect in effects.items():
-                effect.add_chain([_steps(*end, pair, weights) for end in ends], series)
+        tested = _at_maximum(model, data, weights, fitted, rules)
+    else:
+        tested = {pair: steps[pair].tournament(fits, rules) for pair, fits in fitted.items()}
 
     def compared(pair: Pair) -> PairComparison:
-        own, (fits, scores) = steps[pair], scored[pair]
-        log_pdfs = {name: fit._log_pdf(own.u, own.v) for name, fit in fits.items()}
-        entrants = [Entrant(name, log_pdfs[name], fit.n_params) for name, fit in fits.items()]
-        outcomes = tournament(entrants, own.weights, rules, effects.get(pair))
+        own, (fits, scores), outcomes = steps[pair], scored[pair], tested.get(pair)
         best, *others = sorted(scores, key=lambda name: -scores[name])
         return PairComparison(
             pair=pair,
@@ -285,11 +314,11 @@ def ice_pair_comparisons(
             params={name: fit.params for name, fit in fits.items()},
             n_params={name: fit.n_params for name, fit in fits.items()},
             sum_weights=own.sample.size,
-            matrix=outcomes.matrix() if others else None,
-            vs_runner_up=outcomes.results[best, others[0]] if others else None,
-            confidence_set=outcomes.confidence_set(best, scores, adjust) if others else None,
+            matrix=outcomes and outcomes.matrix(),
+            vs_runner_up=outcomes and outcomes.results[best, others[0]],
+            confidence_set=outcomes and outcomes.confidence_set(best, scores, adjust),
             failed=[name for name in settings.candidates if name not in fits],
-            log_densities=log_pdfs,
+            log_densities={name: fit._log_pdf(own.u, own.v) for name, fit in fits.items()},
             weights=own.weights,
         )
 

@@ -78,7 +78,8 @@ def _distance(copula: CopulaVirt, sample: Observations) -> float:
 def _is_markov(copula: CopulaVirt, sample: Observations) -> bool:
     """Whether what is left of each value, given the one before, shows no serial dependence."""
     below = _levels(copula, sample)[:, None] <= GRID
-    return not is_serial(below - below.mean(axis=0))
+    # A false alarm comes from the same samples that look like misfit, so it must be rare.
+    return not is_serial(below - below.mean(axis=0), level=0.002)
 
 
 def _as_chain(
