@@ -22,7 +22,8 @@ class Span(Unit):
     """
 
     def __init__(self, low: Unit, high: Unit, wide: Any = True) -> None:
-        self.low, self.high, self.wide = low, high, np.broadcast_to(wide, np.shape(low.p))
+        self.low, self.high = low, high
+        self.wide = np.full(np.shape(low.p), wide) if isinstance(wide, bool) else np.asarray(wide)
 
     @cached_property
     def p(self) -> Any:

@@ -7,7 +7,7 @@ second. Unlike four corners of the CDF, that keeps its digits far from the diago
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +43,8 @@ class _Rectangles:
     def __init__(self, copula: CopulaVirt, u: Unit, v: Unit) -> None:
         self.shape = np.broadcast_shapes(np.shape(u.p), np.shape(v.p))
         self.u, self.v = _flat(u, self.shape), _flat(v, self.shape)
-        self.kinds = [np.flatnonzero(2 * self.u.wide + self.v.wide == n) for n in range(4)]
+        kinds = 2 * self.u.wide + self.v.wide
+        self.kinds = [(kinds == n).nonzero()[0] for n in range(4)]
         self.rules = list(self._rules(copula, self.kinds[3])) if len(self.kinds[3]) else []
 
     def _rules(self, copula: CopulaVirt, rows: Indices) -> Iterator[tuple[Indices, Unit, Array]]:
@@ -52,8 +53,8 @@ class _Rectangles:
         width = np.minimum(high, np.sqrt(np.maximum(low, 0) ** 2 + 42)) - low
         step = math.cos(math.pi / 2 * copula.tau_k) / (1 if copula.name == "Gauss" else 2.5)
         tiers = np.searchsorted(_WIDTHS, width / step)
-        for tier, size in enumerate(_NODES):
-            chosen = np.flatnonzero(tiers == tier)
+        for tier in np.bincount(tiers).nonzero()[0]:
+            chosen, size = (tiers == tier).nonzero()[0], _NODES[tier]
             for start in range(0, len(chosen), length := _BLOCK // size):
                 part, (nodes, weights) = chosen[start : start + length], gauss_legendre(size)
                 squares = (z := low[part] + nodes[:, None] * width[part]) ** 2
@@ -74,26 +75,36 @@ class _Rectangles:
         return values.reshape(self.shape)
 
 
+def _prepared(copula: CopulaVirt, u: Unit, v: Unit) -> Callable[[CopulaVirt], Array]:
+    """`log_link` at these places, for `copula` and its neighbours. Pure cases need no sorting."""
+    if not isinstance(u, Span):
+        if not isinstance(v, Span):
+            return lambda copula: copula._log_pdf(u, v)
+        if v.wide.all():
+            return lambda copula: np.log(_across(copula, v, u))
+    elif not isinstance(v, Span) and u.wide.all():
+        return lambda copula: np.log(_across(copula.transposed(), u, v))
+    return _Rectangles(copula, u, v).log_density
+
+
 def log_link(copula: CopulaVirt, u: Unit, v: Unit) -> Array:
     """ln c(u, v); where either is a `Span`, the log of the mean of c over it."""
-    if isinstance(u, Span) or isinstance(v, Span):
-        return _Rectangles(copula, u, v).log_density(copula)
-    return copula._log_pdf(u, v)
+    return _prepared(copula, u, v)(copula)
 
 
 def _side_slopes(link: Any, side: Unit, other: Unit, log_c: Array) -> Array:
     """Moving an end adds or removes a sliver, whose density differs from the mean."""
-    span = as_span(side)
-    slopes = np.zeros((1 + isinstance(side, Span), len(log_c)))
-    if len(rows := np.flatnonzero(~span.wide)):
-        point = Unit(span.p[rows], span.q[rows])
-        nudged = link(point.nudged, other[rows]) - link(point, other[rows])
-        slopes[:, rows] = nudged / (NUDGE * len(slopes))
-    if len(rows := np.flatnonzero(span.wide)):
-        span, other = span[rows], other[rows]
-        for n, end in enumerate((span.low, span.high)):
-            sliver = np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / span.mass
-            slopes[n, rows] = (2 * n - 1) * sliver * np.expm1(link(end, other) - log_c[rows])
+    if not isinstance(side, Span):
+        return (link(side.nudged, other) - log_c)[None] / NUDGE
+    slopes = np.zeros((2, len(log_c)))
+    wide: Any = slice(None)
+    if len(rows := np.flatnonzero(~side.wide)):
+        point, wide = Unit(side.p[rows], side.q[rows]), side.wide
+        slopes[:, rows] = (link(point.nudged, other[rows]) - link(point, other[rows])) / (2 * NUDGE)
+        side, other = side[wide], other[wide]
+    for n, end in enumerate((side.low, side.high) if side.wide.size else ()):
+        sliver = np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / side.mass
+        slopes[n, wide] = (2 * n - 1) * sliver * np.expm1(link(end, other) - log_c[wide])
     return slopes
 
 
@@ -104,9 +115,9 @@ def link_slopes(copula: CopulaVirt, u: Unit, v: Unit, log_c: Array) -> Array:
     """
     if not (isinstance(u, Span) or isinstance(v, Span)):
         return np.array(copula._slopes(u, v, log_c))
-    rectangles, x = _Rectangles(copula, u, v), copula.free
+    link, x = _prepared(copula, u, v), copula.free
     steps = np.where(x + NUDGE > copula.box()[1], -NUDGE, NUDGE)
-    moved = [rectangles.log_density(copula.with_free(x + move)) for move in np.diag(steps)]
+    moved = [link(copula.with_free(x + move)) for move in np.diag(steps)]
     slopes = (
         _side_slopes(lambda end, v: log_link(copula, end, v), u, v, log_c),
         _side_slopes(lambda end, u: log_link(copula, u, end), v, u, log_c),

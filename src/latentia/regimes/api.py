@@ -16,7 +16,7 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.observations import Observations
 from latentia.regimes import advice, summary
 from latentia.regimes.candidate import Candidate
-from latentia.regimes.choices import AUTO_LAG_STATES, AUTO_STATES, Options, resolve
+from latentia.regimes.choices import Options, resolve
 from latentia.regimes.dataset import Dataset, default_names
 from latentia.regimes.record import Record, measured, state_moments
 from latentia.regimes.result import FitResult
@@ -129,7 +129,7 @@ def fit(
     seed, max_iter = whole_number("seed", seed, 0), whole_number("max_iter", max_iter, 1)
     stages = len(choices.states) * (choices.plain + bool(choices.copulas))
     with progress_bar(stages, progress) as report:
-        tried = Search(observations, choices, seed, max_iter, n_jobs, report).run()
+        tried = (search := Search(observations, choices, seed, max_iter, n_jobs, report)).run()
     model = tried[0].model.replace(name=", ".join(names))
     if not (choices.labels or choices.constraints or np.size(choices.phases) > 1):
         model = _in_stated_order(model, observations)
@@ -138,10 +138,9 @@ def fit(
         observations.x = observations.x[:, [full.index(name) for name in model.design.names]]
     posterior, fields = measured(model, observations)
     best, findings = tried[0], advice.findings(tried, model, posterior, names)
-    most = AUTO_LAG_STATES if model.joined and model.copulas and choices.plain else AUTO_STATES
-    if choices.open_ended and model.K == most:
+    if choices.open_ended and search.cut_short(best):
         findings.append(
-            f"BIC was still improving at {most} states, where the automatic search stops. "
+            f"BIC was still improving at {model.K} states, where the automatic search stops. "
             "The series may drift rather than switch; ask for a number of states."
         )
     record = Record(

@@ -21,8 +21,9 @@ POSITIVE_MARGINS = ("lognorm", "gamma", "weibull_min", "fisk")
 COUNT_MARGINS = ("poisson", "nbinom")
 _FEW_VALUES = 10
 FINE_LATTICE = 20  # one of more values than this is much like a continuum
-# Rounding matters once this share of the rows repeats the row before.
-_TIES = 0.05
+# Rounding matters once this share of the rows repeats the row before: on a coarse lattice, and
+# on a fine one.
+_TIES = (0.05, 0.25)
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,14 @@ class Form:
         core = law.core
         if type(core) is self.family:
             return self._wrapped(law)
-        continuous = isinstance(core, Univariate) and issubclass(self.family, Univariate)
+        continuous = isinstance(core, Univariate) and issubclass(self.family, Univariate | Count)
         if not continuous or (
             Layers.of(law).location.columns and core.support != self.family.support
         ):
             return None
         y = np.append(core.ppf((np.arange(100) + 0.5) / 100), self.span)
-        y = np.where(y > 0, y, self.span[0]) if self.span[0] > 0 else y
+        y = np.where(y > 0, y, self.span[0]) if self.span[0] > 0 or self.family.has_atoms else y
+        y = y.round() if self.family.has_atoms else y
         weights = np.append(np.ones(100), [1e-11, 1e-11])
         core = self.family.guess(y, weights, floor).fit(y, weights, floor)
         return self._wrapped(relayered(law, core=core, held=()))
@@ -137,7 +139,11 @@ class Channel:
         if counted or given != "auto":
             return 1.0 if counted else given or 0.0
         ties = np.count_nonzero(self.y[1:] == self.y[:-1])
-        return _lattice(self.values) if ties >= max(5, _TIES * self.counts.sum()) else 0.0
+        return (
+            _lattice(self.values)
+            if ties >= max(5, _TIES[len(self.values) > FINE_LATTICE] * self.counts.sum())
+            else 0.0
+        )
 
     def _atoms(self, step: float, positive: bool) -> tuple[float, ...]:
         """On a lattice every value has a probability already, so a spike may be a narrow state."""

@@ -32,6 +32,8 @@ from latentia.regimes.recipe import Forms, Recipe, shape_of
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
+# From the fifth on, a state of a copula chain must gain this many nats a row for the search to go on.
+_LEAST_GAIN = 0.03
 
 Track = type[CopulaVirt] | None
 
@@ -82,6 +84,7 @@ class Search:
         self.guesses = Guesses(self.sample, seed, [own[0].family for own in forms], shifting or ())
         self._independence = next((f() for f in choices.copulas if f is CopulaProduct), None)
         self._failure = ""
+        self._explored: set[tuple[int, bool]] = set()
         self._improve = partial(improve, spare=len(choices.states) > 1)
         self.tried: list[Candidate] = []  # on `data`
 
@@ -93,6 +96,7 @@ class Search:
             for track in tracks:
                 kind = "with copulas" if track else "without copulas"
                 self.report(f"{k} state{'s' * (k > 1)}, {kind}")
+                self._explored.add((k, bool(track)))
                 seeds = [past[-1] for past in history.values() if past]
                 history[track] += _ranked(self._explore(k, track, seeds))[:1]
             if self.choices.open_ended:
@@ -113,6 +117,12 @@ class Search:
                 self._improve(best.model, self.data, self.max_iter) or best
             )
         return _ranked(self.tried)
+
+    def cut_short(self, best: Candidate) -> bool:
+        """Whether no model of its kind with one more state was tried."""
+        return (
+            best.model.K > 2 and (best.model.K + 1, bool(best.model.copulas)) not in self._explored
+        )
 
     def _refined(self, best: Candidate) -> list[Candidate]:
         """Take each of the recipe's moves for as long as it helps, until none does."""
@@ -138,7 +148,7 @@ class Search:
 
     def _on_whole(self, ranked: list[Candidate]) -> list[Candidate]:
         """The leaders scored on the data with their gaps and rounding; the best refitted."""
-        exact, forms = Recipe(self.choices, self.choices.forms, self.whole), self.choices.forms[0]
+        exact = Recipe(self.choices, self.choices.forms, self.whole)
         smoothed = self.recipe.forms is not self.choices.forms
 
         def restored(model: PMCModel) -> PMCModel:
@@ -158,17 +168,22 @@ class Search:
                 )
         if not scored:
             raise InputError("the dependence is too close to perfect to cross these gaps")
-        # Count laws, and laws without a mass at zero, had no part in a search on smoothed values.
-        untried = [
-            f for f in forms if f.family.has_atoms or f.atoms != self.recipe.forms[0][0].atoms
-        ]
         for leader in _ranked(scored)[:2] if smoothed else ():
-            for form in untried if leader.score > _sound_score(scored) - 25 else ():
-                model = exact.recast(leader.model, [form])
-                scored += _ranked(
-                    [self._improve(model, self.whole, self.max_iter, _sound_score(scored))]
-                )
+            if leader.score > _sound_score(scored) - 25:
+                scored += self._with_other_forms(leader, exact)
         return scored
+
+    def _with_other_forms(self, leader: Candidate, exact: Recipe) -> list[Candidate]:
+        """Count laws, and laws without a mass at zero, had no part in a search on smoothed values."""
+        cut, found = without_gaps(self.whole), []
+        best = self._improve(leader.model, cut, 0) or leader
+        for form in exact.forms[0]:
+            if form.family.has_atoms or form.atoms != self.recipe.forms[0][0].atoms:
+                first = self._improve(exact.recast(leader.model, [form]), cut, 0)
+                if first and first.score > best.score - 25 - 0.05 * cut.n_observed:
+                    found.append(self._improve(first.model, cut, self.max_iter, best.score))
+        winners = [c for c in _ranked(found)[:1] if c.score > best.score - 10]
+        return _ranked(self._improve(c.model, self.whole, self.max_iter) for c in winners)
 
     def _promising(self, past: list[Candidate], k: int) -> bool:
         """Whether a track may still win with one more state."""
@@ -185,7 +200,8 @@ class Search:
             return False
         gain = past[-1].score - _sound_score(past[:-1])
         behind = _sound_score(self.tried) - past[-1].score
-        return past[-1].model.K == k and not past[-1].collapses and gain > 0 and behind <= 4 * gain
+        enough = gain > _LEAST_GAIN * self.data.n_observed * bool(k > 4 and past[-1].model.copulas)
+        return past[-1].model.K == k and not past[-1].collapses and enough and behind <= 4 * gain
 
     def _improved(
         self, models: list[PMCModel], steps: int, rival: float = -math.inf
