@@ -17,7 +17,7 @@ ROWS = [
     {"population", "diagnostics"},
     {"io"},
     {"plots", "regimes", "subjects"},
-    {"segmentation"},
+    {"segmentation", "interop"},
     {"__init__"},
     {"cli", "gui"},
     {"__main__"},

@@ -12,15 +12,18 @@ __all__ = [
     "FitResult", "Segmentation", "copulas", "find_outliers", "fit", "images", "io", "load",
     "missing", "plots", "pmc", "read_table", "segment",
 ]  # fmt: skip
-__all__ += ["cognitive", "diagnostics", "fit_subjects", "hier"]
+__all__ += ["cognitive", "diagnostics", "fit_subjects", "from_hmmlearn", "hier"]
 
 # The numerical libraries take a second to import, so everything is loaded on first use.
 _HOMES = {"FitResult": "regimes", "fit": "regimes", "load": "regimes", "read_table": "io"}
 _HOMES |= {"Segmentation": "segmentation", "segment": "segmentation", "find_outliers": "regimes"}
-_HOMES |= {"fit_subjects": "subjects"}
+_HOMES |= {"fit_subjects": "subjects", "from_hmmlearn": "interop.hmmlearn"}
+_HOMES |= {"RegimeModel": "interop.estimator"}  # not in __all__, since scikit-learn is optional
 
 if TYPE_CHECKING:
     from latentia import cognitive, copulas, diagnostics, hier, images, io, missing, plots, pmc
+    from latentia.interop.estimator import RegimeModel as RegimeModel
+    from latentia.interop.hmmlearn import from_hmmlearn
     from latentia.io import read_table
     from latentia.regimes import FitResult, find_outliers, fit, load
     from latentia.segmentation import Segmentation, segment
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in __all__ and name not in _HOMES:
         raise AttributeError(f"module 'latentia' has no attribute {name!r}")
     module = importlib.import_module(f"latentia.{_HOMES.get(name, name)}")
     return getattr(module, name) if name in _HOMES else module

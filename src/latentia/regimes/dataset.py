@@ -102,7 +102,7 @@ class Dataset:
         pieces = dict(enumerate(pandas.Series(0, index) for index in self.indexes))
         return pandas.concat(pieces, names=["sequence"]).index
 
-    def _decoded(self, values: Any) -> Any:
+    def decoded(self, values: Any) -> Any:
         """With names in place of the codes of categories."""
         cells = values.astype(object).reshape(len(values), -1) if any(self.categories) else values
         for c, names in enumerate(self.categories):
@@ -113,7 +113,7 @@ class Dataset:
     def like_input(self, values: Any) -> Any:
         """Values of the data's own shape, with its index and column names."""
         pandas: Any = sys.modules.get("pandas")
-        pieces = list(map(self._decoded, values if self.observations.many else [values]))
+        pieces = list(map(self.decoded, values if self.observations.many else [values]))
         for n, index in enumerate(self.indexes):
             if index is not None and pieces[n].ndim == 1:
                 pieces[n] = pandas.Series(pieces[n], index, name=self.columns and self.columns[0])

@@ -1,0 +1,1 @@
+"""Bridges to other libraries: a scikit-learn estimator, and models from hmmlearn."""
