@@ -23,7 +23,7 @@ _LONGEST_LINE = 2**20
 _LONGEST_GAP = 1000  # rows to cross after a jump of the clock; by then the past is forgotten
 
 
-@Parameter(name="*", group="Reading the lines")
+@Parameter(name="*", group="Reading the table")
 @dataclass(frozen=True, kw_only=True)
 class LineOptions(TableOptions):
     time: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
