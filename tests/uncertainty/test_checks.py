@@ -75,7 +75,7 @@ def test_a_cycle_and_a_spike_are_placed(rng):
 def test_channels_are_tested_one_by_one(rng):
     y = np.column_stack([rng.normal(size=400), rng.exponential(size=400)])
     y[rng.random(y.shape) < 0.1] = np.nan
-    tests = failing(latentia.fit([y[:150], y[150:]], 1).check(B=39))
+    tests = failing(latentia.fit([y[:150], y[150:]], 1, **PLAIN).check(B=39))
     assert "margin[0] of y1" in tests
     assert not [name for name in tests if name.endswith("y0")]
 

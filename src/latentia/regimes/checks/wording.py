@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from latentia.margins import Margin, MultivariateNormal
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.checks.symptoms import LAGS, Symptom
@@ -92,6 +93,10 @@ def name_of(symptom: Symptom, columns: Sequence[str]) -> str:
     return f"{symptom.part}{states}" + f" of {columns[symptom.channel]}" * (len(columns) > 1)
 
 
+def _family(margin: Margin, channel: int) -> str:
+    return "norm" if isinstance(margin, MultivariateNormal) else margin.channels[channel].dist_name
+
+
 def finding(
     symptom: Symptom, above: bool, model: PMCModel, data: Observations, columns: Sequence[str]
 ) -> str:
@@ -104,7 +109,7 @@ def finding(
         seen, remedy = _SHAPES[kind][above]
         law = "their forecasts"
         if states:
-            law = f"{model.margin(*states).dist_name if model.d == 1 else 'normal'} margins"
+            law = f"{_family(model.margin(*states), symptom.channel)} margins"
         text = " ".join(filter(None, ["the values of", name, place, seen.format(law=law)]))
     else:
         drifts = kind == "cycle" and symptom.detail > len(data) / 3
@@ -124,9 +129,8 @@ def finding(
             fields[side] = f"a {others} copula" if positive else "a rotation of Clayton or GH"
         text = f"{place or f'in {name}'}, {seen.format(**fields)}"
         remedy = remedy.format(**fields)
-    if model.d > 1 and (kind in _SHAPES or kind == "extreme"):  # there is no other family
-        remedy = f"transforming that column, or {_STATE}"
-    tried = [copula.name] if copula else [law.dist_name for law in model.margins]
+    tried = [copula.name] if copula else [_family(m, symptom.channel) for m in model.margins]
     fresh = [idea for idea in remedy.split(", or ") if not {*re.findall(r"\w+", idea)} & {*tried}]
+    fresh = [idea for idea in fresh if model.d == 1 or idea != "outliers()"]
     remedy = ", or ".join(fresh) or _STATE
     return f"{text[0].upper()}{text[1:]}. Try {remedy}."
