@@ -44,7 +44,7 @@ class TestGradient:
         model, data = build(raw), Observations.of(y, 1)
         grid = filter_chain(model, data).steps.crossing.lattice.grid
         likelihood = Likelihood(model, data, True, True, grid)
-        x = likelihood.packing.start
+        x = likelihood.start
         x = x + np.random.default_rng(0).uniform(-0.02, 0.02, len(x))
         moves = 1e-5 * np.eye(len(x))
         differences = [(likelihood(x + move)[0] - likelihood(x - move)[0]) / 2e-5 for move in moves]

@@ -18,7 +18,7 @@ def check(raw, y, fit_margins=True):
     model = PMCModel.from_dict(raw)
     likelihood = Likelihood(model, Observations.of(y, model.d), fit_margins)
     # Away from the origin of the coordinates, where a wrong chain rule would still be right.
-    x = likelihood.packing.start
+    x = likelihood.start
     x = x + np.random.default_rng(0).uniform(-0.02, 0.02, len(x))
     value, slope = likelihood(x)
     assert value == pytest.approx(log_likelihood(likelihood.model_at(x).raw, y), rel=1e-10)

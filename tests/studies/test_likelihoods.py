@@ -38,7 +38,7 @@ def check_gradient(model, data):
         grid=getattr(pmc.steps.filter_chain(model, data).steps, "sufficient_grid", None),
     )
     rng = np.random.default_rng(0)
-    x = likelihood.packing.start + rng.uniform(-0.02, 0.02, len(likelihood.packing.start))
+    x = likelihood.start + rng.uniform(-0.02, 0.02, len(likelihood.start))
     gradient = likelihood(x)[1]().gradient
     for move in rng.standard_normal((3, len(x))):
         difference = (likelihood(x + 1e-5 * move)[0] - likelihood(x - 1e-5 * move)[0]) / 2e-5

@@ -50,7 +50,7 @@ class Regressed(Wrapper):
         super()._take(base)
         self.x = x
         self._logged = self.core.support[0] == 0 and "loc" not in self.params
-        for name in ("_pivot", "_unit"):
+        for name in ("_pivot", "unit"):
             vars(self).pop(name, None)
 
     def _changed(self, **fields: Any) -> Self:
@@ -83,7 +83,7 @@ class Regressed(Wrapper):
         return float(self._linked(self.core.ppf(0.5))) if self.scale.columns else 0.0
 
     @cached_property
-    def _unit(self) -> float:
+    def unit(self) -> float:
         """A natural size for a shift."""
         if self.lattice:
             return 1.0
@@ -161,12 +161,12 @@ class Regressed(Wrapper):
         last = len(x) - len(self.scale.columns)
         first = last - len(self.location.columns)
         return self.around(self.base.with_free(x[:first]))._changed(
-            location=self.location.moved(self._unit * x[first:last]),
+            location=self.location.moved(self.unit * x[first:last]),
             scale=self.scale.moved(x[last:]),
         )
 
     def free_of(self, other: Self) -> Array:
-        shifts = (other.location.values - self.location.values) / self._unit
+        shifts = (other.location.values - self.location.values) / self.unit
         return np.r_[self.base.free_of(other.base), shifts, other.scale.values - self.scale.values]
 
     def box(self, floor: Any) -> Array:
@@ -181,7 +181,7 @@ class Regressed(Wrapper):
         assert self.x is not None, "slopes need the rows' covariates"
         self._sums  # noqa: B018 - so that the copies below share them
         yield from super().moves(origin)
-        for effects, nudge in ((self.location, [origin._unit, 0]), (self.scale, [0, 1])):
+        for effects, nudge in ((self.location, [origin.unit, 0]), (self.scale, [0, 1])):
             if effects.columns:
                 up, down = (self._changed(_nudges=s * STEP * np.array(nudge)) for s in (1, -1))
                 yield up, down, self.x[:, effects.columns].T

@@ -6,6 +6,7 @@ import numpy as np
 
 from latentia.exceptions import InputError
 from latentia.margins import Joined, MultivariateNormal, Univariate
+from latentia.pmc.sharing import are_shared
 
 
 def _kind(law: Any) -> Any:
@@ -30,6 +31,8 @@ def require_compatible(model: Any) -> None:
         )
     if model.copulas and getattr(margins[0], "names", ())[2:] and margins[0] is margins[0].core:
         raise InputError("copulas need values with ranks, which named categories do not have")
+    if model.shared_effects and not are_shared(margins):
+        raise InputError("with shared_effects, every state's margin must list the same effects")
     if model.drivers and model.phases:
         raise InputError("dwell times in phases do not go with covariates on the transitions")
     if model.drivers and np.any(model.prior.held):

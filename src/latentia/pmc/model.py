@@ -21,6 +21,7 @@ from latentia.pmc.margin_tables import Law, table_of
 from latentia.pmc.missingness import Missingness, parse_missingness
 from latentia.pmc.parsing import format_version, parse_model
 from latentia.pmc.prior import Prior
+from latentia.pmc.sharing import effect_units
 from latentia.pmc.toml_file import read_toml, write_toml
 from latentia.pmc.variant import Variant
 
@@ -52,6 +53,7 @@ class PMCModel:
     copulas: tuple[CopulaVirt, ...]
     missingness: Missingness | None
     design: Design = NO_DESIGN  # the columns that margins and `drivers` may depend on
+    shared_effects: bool = False  # whether all states' margins have the same effects
     drivers: Drivers | None = None
     phases: tuple[int, ...] = ()  # by state, if some dwell time is not geometric
     names: tuple[str, ...] = ()  # of the states
@@ -167,7 +169,10 @@ class PMCModel:
         copulas = [c for pair, c in enumerate(self.copulas) if pair not in self.held_pairs]
         parts = [self.prior, *filter(None, [self.drivers]), *self.margins]
         sizes = [*(len(part.free) for part in parts), *(copula.n_params for copula in copulas)]  # type: ignore[attr-defined]
-        return sum(sizes) + sum(count > 1 for count in self.phases)
+        sizes += [
+            -np.count_nonzero(effect_units(law)) for law in self.margins[1:] if self.shared_effects
+        ]
+        return int(sum(sizes)) + sum(count > 1 for count in self.phases)
 
     def pair_of(self, i: int, j: int) -> tuple[int, int]:
         """The states whose phases i and j are; without phases, themselves."""
@@ -250,7 +255,10 @@ class PMCModel:
         """By table, the keys that only some models have; None where this one does not."""
         prior, effects = self.prior, self.drivers and self.design.table_of(self.drivers.effects)
         return {
-            "model": {"state_names": list(self.names) or None},
+            "model": {
+                "state_names": list(self.names) or None,
+                "shared_effects": self.shared_effects or None,
+            },
             "prior": {
                 "initial": prior.given,
                 "held": np.argwhere(prior.held) if np.any(prior.held) else None,

@@ -40,6 +40,7 @@ class _Header(Table):
     d: int = Field(1, ge=1)
     margin_structure: Literal["state", "pair"] | None = None
     state_names: list[str] = []
+    shared_effects: bool = False
     format_version: int = Field(FORMAT_VERSION, ge=1)
 
 
@@ -240,6 +241,7 @@ def parse_model(raw: Mapping[str, Any], source: str) -> dict[str, Any]:
         "copulas": tuple(copulas),
         "missingness": missingness,
         "design": file.design,
+        "shared_effects": header.shared_effects,
         "drivers": Drivers(effects, prior.matrix > 0) if effects.columns else None,
         "phases": tuple(file.prior.phases) if max(file.prior.phases, default=1) > 1 else (),
         "names": tuple(header.state_names),

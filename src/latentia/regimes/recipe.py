@@ -18,6 +18,7 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import fitted_lags
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.sharing import pooled
 from latentia.pmc.steps import filter_chain
 from latentia.regimes.candidate import model_for
 from latentia.regimes.choices import Choices
@@ -31,7 +32,16 @@ Forms = Sequence[Form] | None
 
 def shape_of(model: PMCModel) -> tuple[Any, ...]:
     """What the moves of a recipe change."""
-    return model.phases, *(tuple(columns_of(model, feature)) for feature in FEATURES)
+    return (
+        model.phases,
+        model.shared_effects,
+        *(tuple(columns_of(model, feature)) for feature in FEATURES),
+    )
+
+
+def _shared(model: PMCModel, shared: bool) -> PMCModel:
+    margins = pooled(model.margins, model.prior.initial + 1e-9) if shared else model.margins
+    return model.replace(margins=margins, shared_effects=shared)
 
 
 class _Maker:
@@ -116,6 +126,8 @@ class Recipe:
     def start(self, guess: Array, forms: Forms, track: Any) -> PMCModel:
         posterior = Posterior.of_weights(self._aligned(guess), self.data)
         model = self._built(posterior, forms, track, self._first_columns(("location", "scale")))
+        if self.regression and forms:
+            model = _shared(model, True)
         if self.constraints and self.data.labels is None:
             renumbered = (
                 model.reordered(order).replace(names=model.names)
@@ -155,7 +167,7 @@ class Recipe:
                 list(refit.margins),
                 model.replace(copulas=refit.copulas or model.copulas),
             )
-        return model.replace(margins=tuple(margins))
+        return _shared(model.replace(margins=tuple(margins)), model.shared_effects)
 
     def chosen_forms(self, model: PMCModel) -> list[Form]:
         """For each of several channels, the form that BIC prefers on the model's posterior."""
@@ -184,6 +196,7 @@ class Recipe:
         moves: list[Any] = [
             lambda model, f=feature: self._other_columns(model, f) for feature in features
         ]
+        moves += [self._other_sharing] * bool(features)
         return moves + [self._other_phases] * (self.choices.phases == "auto")
 
     def _other_columns(self, model: PMCModel, feature: str) -> Iterator[PMCModel]:
@@ -191,6 +204,11 @@ class Recipe:
         for columns in self.regression.neighbours(columns_of(model, feature)):
             if (other := with_columns(model, feature, columns)).n_params != model.n_params:
                 yield other
+
+    @staticmethod
+    def _other_sharing(model: PMCModel) -> Iterator[PMCModel]:
+        if (other := _shared(model, not model.shared_effects)).n_params != model.n_params:
+            yield other
 
     @staticmethod
     def _other_phases(model: PMCModel) -> Iterator[PMCModel]:

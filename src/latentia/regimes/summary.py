@@ -50,7 +50,7 @@ def _effects(model: PMCModel) -> dict[str, list[str]]:
     return {f: [names[c] for c in columns_of(model, f)] for f in FEATURES} if names else {}
 
 
-def _acting(effects: dict[str, list[str]]) -> str:
+def _acting(effects: dict[str, list[str]], shared: bool) -> str:
     def words(names: list[str]) -> str:
         waves = Counter(
             name.split("@")[1] for name in names if re.fullmatch(r"cos\d+@[\d.e+]+", name)
@@ -64,7 +64,11 @@ def _acting(effects: dict[str, list[str]]) -> str:
     parts = [f"on the {feature}: {words(names)}" for feature, names in effects.items() if names]
     if not parts:
         return "No effect of the covariates or seasons was worth its parameters."
-    return f"Effects {'; '.join(parts)}. The laws and transitions above hold at average covariates."
+    text = f"Effects {'; '.join(parts)}. "
+    text += "All states' margins share them. " * bool(
+        shared and (effects["location"] or effects["scale"])
+    )
+    return text + "The laws and transitions above hold at average covariates."
 
 
 def describe(model: PMCModel, record: Any) -> dict[str, Any]:
@@ -102,6 +106,7 @@ def describe(model: PMCModel, record: Any) -> dict[str, Any]:
         and not any(model.categories)
         else {},
         "effects": _effects(model),
+        "shared_effects": model.shared_effects and model.K > 1,
         "named_channels": [bool(names) for names in model.categories],
     }
 
@@ -207,7 +212,7 @@ def render(fit: dict[str, Any]) -> str:
         ]
         parts += [table(rows), *([wrapped(_contrast(fit))] if fit["contrasts"] else [])]
     if fit["effects"]:
-        parts.append(wrapped(_acting(fit["effects"])))
+        parts.append(wrapped(_acting(fit["effects"], fit["shared_effects"])))
     if fit["errors"]:
         parts.append(_errors(fit["errors"]))
     elif fit["options"]:

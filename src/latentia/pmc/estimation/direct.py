@@ -69,7 +69,7 @@ def ascend(
         likelihood = Likelihood(model, data, settings.fit_margins, settings.fit_mechanism, grid)
         if restrain:
             likelihood.restrain_switches()
-        ascent = QuasiNewton(likelihood, likelihood.packing.start, likelihood.box, tol)
+        ascent = QuasiNewton(likelihood, likelihood.start, likelihood.box, tol)
         for _ in range(_LAP):
             if not ascent.step():
                 break

@@ -24,6 +24,7 @@ from latentia.pmc.estimation.gap_scores import GapScores
 from latentia.pmc.gaps.grid import Grid
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.sharing import ties
 from latentia.pmc.steps import filter_chain
 from latentia.pmc.terms import Terms
 
@@ -62,6 +63,14 @@ class Likelihood:
         self._driver_slice = self.packing.slices[len(first) - 1]
         self._margin_slices = slices[: len(self.margins)]
         self._copula_slices = slices[len(self.margins) :]
+        self._kept, self._ties = np.arange(len(self.packing.start)), None
+        if origin.shared_effects and self.margins:
+            self._kept, self._ties = ties(self.margins, self._margin_slices, len(self._kept))
+        self.start, self.box = self.packing.start[self._kept], self.box[:, self._kept]
+
+    def _untied(self, x: Array) -> Array:
+        """Every part's coordinates. Those of effects begin at 0, so the map is linear."""
+        return x if self._ties is None else self._ties @ x
 
     def restrain_switches(self) -> None:
         """Keep τ between different states from running to ±1.
@@ -80,10 +89,12 @@ class Likelihood:
                 copula, (low, high) = copulas[pair], copulas[pair].tau_range
                 for tau in {-limit * (low < -limit), limit * (high > limit)} - {0}:
                     rising = tau > 0 or high <= 0  # a rotation's parameter grows as τ falls
-                    self.box[int(rising), place.start] = copula.near(tau).free[0]
+                    self.box[int(rising), self._kept.searchsorted(place.start)] = copula.near(
+                        tau
+                    ).free[0]
 
     def model_at(self, x: Array) -> PMCModel:
-        prior, *parts = self.packing.unpack(x)
+        prior, *parts = self.packing.unpack(self._untied(x))
         mechanism = parts.pop(0) if self.mechanisms else self.origin.missingness
         drivers = parts.pop(0) if self.drivers else None
         margins, copulas = tuple(parts[: len(self.margins)]), tuple(parts[len(self.margins) :])
@@ -98,7 +109,12 @@ class Likelihood:
             run = filter_chain(model, self.data, self.grid, revisit=True)
         except IncompatibleObservationError:
             return -np.inf, NotImplemented
-        return run.log_lik, lambda: self._slope(x, model, run)
+        return run.log_lik, lambda: self._tied(self._slope(self._untied(x), model, run))
+
+    def _tied(self, slope: Slope) -> Slope:
+        if (matrix := self._ties) is None:
+            return slope
+        return Slope(slope.gradient @ matrix, lambda: matrix.T @ slope.information() @ matrix)
 
     def _slope(self, x: Array, model: PMCModel, run: ForwardPass) -> Slope:
         chain, size, own = run.steps.model, len(x), self.packing.slices[0]

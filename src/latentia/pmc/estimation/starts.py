@@ -19,6 +19,7 @@ from latentia.pmc.estimation.update import Update
 from latentia.pmc.missingness import MECHANISMS
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
+from latentia.pmc.sharing import pooled
 from latentia.pmc.terms import log_margins
 
 logger = logging.getLogger("latentia")
@@ -71,7 +72,7 @@ def jittered(model: PMCModel, settings: Multistart, rng: np.random.Generator) ->
     """A random neighbour of the model. Margins that are held fixed do not move."""
     jitter, prior = settings.multistart_jitter, model.prior
     moved = prior.free * np.exp(jitter / 2 * rng.standard_normal(len(prior.free)))
-    return model.replace(
+    model = model.replace(
         prior=prior.with_free(moved),
         margins=tuple(
             _jittered_margin(margin, jitter, rng) if settings.fit_margins else margin
@@ -81,6 +82,11 @@ def jittered(model: PMCModel, settings: Multistart, rng: np.random.Generator) ->
             copula if pair in model.held_pairs else _jittered_copula(copula, jitter, rng)
             for pair, copula in enumerate(model.copulas)
         ),
+    )
+    return (
+        model.replace(margins=pooled(model.margins, np.ones(model.K)))
+        if model.shared_effects
+        else model
     )
 
 

@@ -19,6 +19,7 @@ from latentia.margins.selection import choose_margin
 from latentia.pmc.channels.lag import Lag
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
+from latentia.pmc.sharing import pooled
 
 # A margin or pair with less weight than this keeps its parameters.
 _EMPTY = 1e-12
@@ -114,7 +115,9 @@ class Update:
                 fitted[m], self._earlier_laws[m] = next(iter(fits.values())), fits
             else:
                 fitted[m] = margin.at(data.x_at(data.observed)).fit(y, weights, data.floor).at(None)
-        return tuple(fitted)
+        return (
+            pooled(fitted, posterior.probs.sum(axis=1)) if model.shared_effects else tuple(fitted)
+        )
 
     def copulas(self, model: PMCModel, posterior: Posterior) -> tuple[CopulaVirt, ...]:
         if not model.copulas:

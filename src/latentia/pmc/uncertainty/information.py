@@ -28,7 +28,7 @@ class Information:
     def __init__(self, model: PMCModel, data: Observations) -> None:
         grid = filter_chain(model, data).steps.sufficient_grid if needs_grid(model, data) else None
         self.likelihood = likelihood = Likelihood(model, data, fit_mechanism=True, grid=grid)
-        self.x = likelihood.packing.start
+        self.x = likelihood.start
         self.box = likelihood.box.copy()
         likelihood.restrain_switches()
         slope = likelihood(self.x)[1]()

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -102,6 +103,13 @@ def named_parameters(model: PMCModel, columns: Sequence[str]) -> list[Parameter]
     found = list(_of_prior(model.prior))
     found += _of_drivers(model.drivers, model.design) if model.drivers else ()
     found += [Parameter(f"{part}.{p.name}", *p[1:]) for part, own in parts.items() for p in own]
+    if model.shared_effects:  # once, as margin.location[…]
+        effect = re.compile(r"margin\[\d+\](\.(.*\.)?(location|log_scale)\[.*)", re.DOTALL)
+        renamed = (
+            p._replace(name=f"margin{m[1]}") if (m := effect.fullmatch(p.name)) else p
+            for p in found
+        )
+        found = list({p.name: p for p in renamed}.values())
     for kind, rates in vars(model.missingness).items() if model.missingness else ():
         found += [Parameter(f"missing[{i}].{kind}", rate, 0, 1) for i, rate in enumerate(rates)]
     return found
