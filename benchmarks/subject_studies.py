@@ -51,7 +51,8 @@ def _quadrature() -> Iterator[str]:
         grid = LearningGrid(choices, rewards, 161)
         out = hier.EMfit([*zip(choices, rewards, strict=True)], cognitive.rw1a1b_fit, ["β", "α"])
         best, reached = grid.best(), grid.log_ml(*out["posterior"].values())
-        yield f"| seed {seed} | {best:.2f} | {best - reached:.4f} | {out['log_ml'] - reached:+.4f} |"
+        error = out["log_ml"] - reached
+        yield f"| seed {seed} | {best:.2f} | {best - reached:.4f} | {error:+.4f} |"
 
 
 def _coverage(n: int, studies: int = 200) -> str:

@@ -14,7 +14,7 @@ from latentia import cognitive, hier
 from tests.oracles.groups import LearningGrid, learning_study
 
 HEADER = "| Work | Baseline, s | latentia, s | Ratio | Note |\n|---|--:|--:|--:|---|"
-_COUNTED = 30  # the most iterations with which a baseline that is not run to its end is charged
+_COUNTED = 20  # the most iterations with which a baseline that is not run to its end is charged
 
 
 @cognitive.trial_model(
@@ -87,11 +87,11 @@ def _learning() -> Iterator[str]:
     yield _row("integrated BIC, 2,000 draws", 40 * sample.seconds, ours.seconds, note)
 
 
-def _extrapolated(work: str, spec, function, means, sds, to_ours) -> str:
+def _extrapolated(work: str, n: int, spec, function, means, sds, to_ours) -> str:
     """The baseline's iterations are counted with a compiled likelihood, and timed with its own."""
     rng, d = np.random.default_rng(0), len(means)
-    sim = spec.sim(hier.EMModel(None, spec).to_natural(rng.normal(means, sds, (30, d))), seed=0)
-    data = [[sim[key][s] for key in spec.fit.arguments] for s in range(30)]
+    sim = spec.sim(hier.EMModel(None, spec).to_natural(rng.normal(means, sds, (n, d))), seed=0)
+    data = [[sim[key][s] for key in spec.fit.arguments] for s in range(n)]
     ours, compiled = _warm(lambda: _fit(data, spec.fit, d)), spec.fit.likelihoods(data, d, 1)
     calls = 0
 
@@ -102,14 +102,15 @@ def _extrapolated(work: str, spec, function, means, sds, to_ours) -> str:
         return value - prior.logpdf(x) if np.isfinite(value) else 1e7
 
     with np.errstate(all="ignore"):
-        run = baseline.fit(np.arange(30)[:, None, None], fast, d, _COUNTED)
+        run = baseline.fit(np.arange(n)[:, None, None], fast, d, _COUNTED)
     x = run.prior.mu
     each = timed(lambda: [function(x, *arguments, run.prior) for arguments in data])
-    same = [fast(x, np.array([s]), run.prior) for s in range(30)]
+    same = [fast(x, np.array([s]), run.prior) for s in range(n)]
     assert np.allclose(same, each.result)
     assert ours.result["convergence"]
-    note = f"baseline {'converged in' if run.converged else 'cut off after'} {len(run.seconds)} iterations"
-    return _row(work, calls * each.seconds / 30, ours.seconds, note)
+    ending = "converged in" if run.converged else "cut off after"
+    note = f"baseline {ending} {len(run.seconds)} iterations"
+    return _row(f"{work}, {n} × {len(data[0][0])}", calls * each.seconds / n, ours.seconds, note)
 
 
 def _from_pyem_ranges(x):
@@ -139,7 +140,8 @@ def _growth() -> Iterator[str]:
     start = time.perf_counter()
     table = run(10, 100, sim_kwargs={"nblocks": 3, "ntrials": 24})
     right = table.query("Simulated == Estimated")["bestlme"].sum()
-    yield f"| identifiability, 3 learners × 10 rounds × 100 subjects ({right} of 30 right) | {time.perf_counter() - start:.1f} |"
+    work = f"identifiability, 3 learners × 10 rounds × 100 subjects ({right} of 30 right)"
+    yield f"| {work} | {time.perf_counter() - start:.1f} |"
 
 
 @cognitive.trial_model(
@@ -160,7 +162,8 @@ def rows() -> Iterator[str]:
     yield from _learning()
     means, sds = [-1, -1.5, 0, 0, 0, 0, 0.1], [0.5, 0.5, 1, 1, 1, 1, 0.1]
     yield _extrapolated(
-        "two-step, 30 × 200",
+        "two-step",
+        30,
         cognitive.hybrid_mbmf_model,
         baseline.two_step_fit,
         means,
@@ -168,12 +171,14 @@ def rows() -> Iterator[str]:
         np.asarray,
     )
     means, sds = [1, 0.3, -1.2, 0], [0.3, 0.15, 0.15, 0.2]
-    yield _extrapolated(
-        "diffusion, 30 × 150",
-        cognitive.ddm4_model,
-        baseline.diffusion_fit,
-        means,
-        sds,
-        _from_pyem_ranges,
-    )
+    for n in (30, 100):
+        yield _extrapolated(
+            "diffusion",
+            n,
+            cognitive.ddm4_model,
+            baseline.diffusion_fit,
+            means,
+            sds,
+            _from_pyem_ranges,
+        )
     yield from _growth()

@@ -110,6 +110,16 @@ def test_a_faulty_step_gets_a_clear_message(step, message):
     assert len(str(caught.value)) < 500
 
 
+def test_an_index_that_overruns_later_in_the_fit_is_caught():
+    @trial_model(parameters={"x": (None, None)}, responses=["y"], state={"Q": [0, 0]})
+    def binned(p, s, t):
+        s.Q[int(abs(p.x))] += 1
+        return log_normal(t.y, p.x, 1)
+
+    with pytest.raises(InputError, match="beyond the end"):
+        hier.EMfit([[[5.0, 6.0]], [[7.0]]], binned.fit, ["x"])
+
+
 def test_the_elementary_functions_are_good_to_rounding(rng):
     each = numba.njit(lambda xs, ys: ([lanes.exp(x) for x in xs], [lanes.log(y) for y in ys]))
     x = np.append(rng.uniform(-700, 700, 2000), rng.normal(size=2000))

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 
 def linear_study(seed, k, n=50, trials=20):
-    """X (n, trials, k) and y, with weights of mean 0.5 and standard deviation 0.5, and unit noise."""
+    """X (n, trials, k) and y, with weights of mean 0.5 and sd 0.5, and unit noise."""
     rng = np.random.default_rng(seed)
     weights = 0.5 + 0.5 * rng.standard_normal((n, k))
     x = rng.standard_normal((n, trials, k))

@@ -23,7 +23,9 @@ lane_formula = extending.register_jitable(forceinline=True, **OPTIONS)  # also r
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the last bits
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(14))
-_SINE_SERIES = tuple((-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(11))
+_SINE_SERIES = tuple(
+    (-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(11)
+)
 _LOG_SERIES = tuple(2 / (2 * n + 1) for n in range(10))
 
 
@@ -89,6 +91,54 @@ def held(context: Any, record: Any) -> Any:
     return record(record), generate
 
 
+class _Distinct(ir.values.MDValue):
+    """A metadata node of the kind that LLVM's loop annotations need."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module, (), name=str(len(module.metadata)))
+
+    def descr(self, buf: list[str]) -> None:
+        buf.append("distinct ")
+        super().descr(buf)
+
+
+@extending.intrinsic
+def for_lanes(typing: Any, body: Any, width: Any, arguments: Any, failed: Any) -> Any:
+    """Call `body(k, *arguments)` for each k below `width`, with the promise that no call touches
+    what another writes. The compiler cannot see that by itself where indices are computed.
+
+    Leaving the loop early would rule out SIMD, so a call that raises only adds 1 to `failed[k]`.
+    """
+    inner = body.get_call_type(typing, (types.intp, *arguments), {})
+    compiled = body.dispatcher.overloads[inner.args]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        context.add_linking_libs([compiled.library])
+        counts = context.make_array(failed)(context, builder, args[3]).data
+        module, blocks = builder.module, builder.function.blocks
+        group, identity, first = _Distinct(module), _Distinct(module), len(blocks)
+        promise = module.add_metadata(["llvm.loop.parallel_accesses", group])
+        identity.operands = identity, promise
+        values = cgutils.unpack_tuple(builder, args[2])
+        with cgutils.for_range(builder, args[1]) as loop:
+            call = builder, compiled.fndesc, inner, [loop.index, *values]
+            status = context.call_internal_no_propagate(*call)[0]
+            count, error = (
+                builder.gep(counts, [loop.index]),
+                builder.uitofp(status.is_error, ir.DoubleType()),
+            )
+            builder.store(builder.fadd(builder.load(count), error), count)
+            last = builder.block
+        last.terminator.set_metadata("llvm.loop", identity)
+        for instruction in (one for block in blocks[first:] for one in block.instructions):
+            if isinstance(instruction, ir.CallInstr | ir.LoadInstr | ir.StoreInstr):
+                instruction.set_metadata("llvm.access.group", group)
+
+    return types.void(body, types.intp, arguments, failed), generate
+
+
 def _reinterpreter(source: Any, target: Any, kind: Any) -> Any:
     def typed(context: Any, x: Any) -> Any:
         return target(source), lambda context, builder, _, args: builder.bitcast(args[0], kind)
@@ -105,7 +155,10 @@ def _polynomial(context: Any, x: Any, coefficients: Any) -> Any:
     """Estrin's scheme, whose chain of dependent operations is short."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        power, terms = args[0], [builder.extract_value(args[1], n) for n in range(len(coefficients))]
+        power, terms = (
+            args[0],
+            [builder.extract_value(args[1], n) for n in range(len(coefficients))],
+        )
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
             products = [(low, builder.fmul(high, power, flags=["contract"])) for low, high in pairs]
@@ -170,7 +223,9 @@ def _first_terms(count: int) -> Any:
     if count == 1:
         return inlined(lambda values, factor: (factor * values[0], 1.0))
     rest = _first_terms(count - 1)
-    return inlined(lambda values, factor: _include(*rest(values, factor), factor * values[count - 1]))
+    return inlined(
+        lambda values, factor: _include(*rest(values, factor), factor * values[count - 1])
+    )
 
 
 @extending.overload(log_sum_exp, jit_options={"forceinline": True, **OPTIONS})

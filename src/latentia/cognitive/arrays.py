@@ -22,7 +22,7 @@ from latentia.hier.likelihoods import arguments_of
 def as_array(values: Any) -> Array:
     """An array in which None and NaN do not turn into text beside labels."""
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(object).filled(np.nan)
+        return np.ma.filled(values.astype(object), np.nan)
     array = np.asarray(values)
     return np.array(values, object) if array.dtype.kind == "U" and array is not values else array
 
@@ -68,7 +68,9 @@ class Grid:
     def __getitem__(self, name: str) -> Array:
         """An output or a column."""
         after = self.replay.after
-        return self.of((after if name in after.dtype.names else self.replay.trials.records)[name])
+        return self.of(
+            (after if name in (after.dtype.names or ()) else self.replay.trials.records)[name]
+        )
 
     @property
     def chances(self) -> Array:
@@ -154,7 +156,7 @@ class FitFunction:
     def _read(
         self, model: Model, subjects: Sequence[Sequence[Any]], more: dict[str, Any]
     ) -> tuple[Trials, list[Any]]:
-        """All subjects' trials; and the lengths of each one's blocks, or else a number of trials."""
+        """All subjects' trials, and each one's block lengths or number of trials."""
         parts, layouts, blocks = [], [], []
         for index, args in enumerate(subjects):
             try:

@@ -57,7 +57,9 @@ class Column:
                 empty |= numbers == gap
             return np.where(self._allows(numbers), numbers, np.nan), empty
         spellings = [range(self.n_codes), *self.labels] if codes is None else [codes]
-        known = {_key(label): n for labels in spellings for n, label in enumerate(labels)}
+        known: dict[Any, float] = {
+            _key(label): n for labels in spellings for n, label in enumerate(labels)
+        }
         positions, distinct = pd.factorize(values.ravel())
         keys = [*map(_key, distinct), None]
         if not self.n_codes:

@@ -1,5 +1,6 @@
 """Users' own models, from a function that handles one trial."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
@@ -42,7 +43,7 @@ def _report(grid: Grid) -> dict[str, Array]:
 
 def _simulator(model: Model, outcomes: Sequence[str], task: Any) -> Callable[..., dict[str, Any]]:
     wanted = [name for name in model.columns if name not in model.responses]
-    n_options = np.prod([model.columns[name].n_codes for name in model.responses])
+    n_options = math.prod([model.columns[name].n_codes for name in model.responses])
 
     def sim(
         params: Any, nblocks: int = 1, ntrials: int = 100, seed: Any = None, **given: Any
@@ -62,7 +63,7 @@ def _simulator(model: Model, outcomes: Sequence[str], task: Any) -> Callable[...
                 flat = np.broadcast_to(values, full).ravel()
             except ValueError:
                 raise InputError(
-                    f"{name} has the shape {np.shape(values)}, but the trials need {tuple(map(int, full))};"
+                    f"{name} has the shape {np.shape(values)}, but the trials need {full};"
                     " set nblocks and ntrials"
                 ) from None
             records = encode({name: model.columns[name]}, {name: flat}, "value {}".format)[0]

@@ -1,4 +1,4 @@
-"""Discounting by social distance, delay, risk or effort: one mechanism, with a shape for the cost."""
+"""Discounting by social distance, delay, risk or effort: one mechanism, in several shapes."""
 
 import inspect
 from dataclasses import dataclass
@@ -135,7 +135,7 @@ class _Discounter:
             default = np.stack(
                 [np.column_stack([155 - 10 * own, 0 * own]), np.full((9, 2), 75.0)], 1
             )
-        given = {"payouts": default, level: self.task.levels} | given
+        given = {"payouts": default, level: self.task.levels, **given}
         b, inner = len(np.atleast_1d(given[level])), len(model.columns["payouts"].shape)
         if np.ndim(given["payouts"]) <= inner:
             raise InputError(f"payouts must have the shape (trials, {', '.join('2' * inner)})")

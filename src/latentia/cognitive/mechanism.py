@@ -23,6 +23,7 @@ from latentia._numerics.lanes import (
     LANES,
     OPTIONS,
     exp,
+    for_lanes,
     held,
     inlined,
     lane_buffer,
@@ -69,8 +70,12 @@ def numbers(names: str) -> np.dtype[Any]:
 
 # Each mechanism compiles the two loops below with its own values for these names.
 step: Any = None
-parameters_in = state_in = new_states = new_totals = step
+add_step = parameters_in = state_in = new_states = new_totals = step
 TURNS = 1
+
+
+def _add_step(k: int, parameters: Array, states: Array, trial: Any, totals: Array) -> None:
+    totals[0, k] += step(parameters_in(parameters, k), state_in(states, k), trial)
 
 
 def _score(
@@ -90,7 +95,7 @@ def _score(
             count = min(LANES, n_vectors - first)
             width = count if count < 3 else (count + 7) // 8 * 8
             for k in range(width):
-                totals[0, k] = 0.0
+                totals[0, k] = totals[1, k] = 0.0
                 for cell in range(n_cells):
                     for slot in range(n_slots):
                         parameters[cell, slot, k] = slots[n, cell, first + min(k, count - 1), slot]
@@ -103,9 +108,10 @@ def _score(
                 for turn in range(TURNS):
                     if TURNS > 1:
                         trial.turn = turn
-                    for k in range(width):
-                        totals[0, k] += step(parameters_in(row, k), state_in(states, k), trial)
+                    for_lanes(add_step, width, (row, states, trial, totals), totals[1])
             for k in range(count):
+                if totals[1, k]:
+                    raise IndexError
                 out[n, first + k] = totals[0, k]
 
 
@@ -137,12 +143,16 @@ def _with_helpers(function: Any, done: dict[Any, Any]) -> Any:
     if function not in done:
         scope, cells = dict(function.__globals__), [CellType() for _ in function.__closure__ or ()]
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, tuple(cells))
-        done[function] = numba.njit(boundscheck=True, forceinline=True, **OPTIONS)(twin)
+        done[function] = numba.njit(boundscheck=True, forceinline=True, _nrt=True, **OPTIONS)(twin)
         for name in scope.keys() & set(function.__code__.co_names):
             scope[name] = _with_helpers(scope[name], done)
         for cell, old in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = _with_helpers(old.cell_contents, done)
     return done[function]
+
+
+def _fields(layout: Any) -> str:
+    return ", ".join(name for name in layout.names if name[0] != "_") or "nothing"
 
 
 def _reason(error: Exception) -> str:
@@ -200,9 +210,12 @@ class Mechanism:
             "parameters_in": lane_reader(self.parameters),
             "state_in": lane_reader(self.initial.dtype),
             "new_states": lane_buffer(self.initial.itemsize // 8),
-            "new_totals": lane_buffer(1),
+            "new_totals": lane_buffer(2),
             "TURNS": self.turns,
         }
+        # Counting references to the buffers would rule out SIMD.
+        uncounted = numba.njit(forceinline=True, _nrt=False, **OPTIONS)
+        scope["add_step"] = uncounted(FunctionType(_add_step.__code__, scope))
         twin = FunctionType(loop.__code__, scope)
         twin.__qualname__ = (
             f"{loop.__name__}_{digest}"  # Numba's cache would miss a callee's change
@@ -218,20 +231,16 @@ class Mechanism:
         try:
             loop(*arguments)
         except (errors.NumbaError, errors.UnsupportedBytecodeError, KeyError) as error:
-            known = "; ".join(
-                f"{record} has {', '.join(n for n in np.dtype(layout).names or () if n[0] != '_') or 'nothing'}"
-                for record, layout in (
-                    ("p", self.parameters),
-                    ("s", self.initial.dtype),
-                    ("t", self.trial),
-                )
-            )
+            layouts = {"p": self.parameters, "s": self.initial.dtype, "t": self.trial}
+            known = "; ".join(f"{key} has {_fields(layout)}" for key, layout in layouts.items())
             raise InputError(
-                f"{name} cannot be compiled: {_reason(error)}. A step may use numbers, arrays, loops,"
-                f" `math` and most of NumPy, and must return one number. Here {known}."
+                f"{name} cannot be compiled: {_reason(error)}. A step may use numbers, arrays,"
+                f" loops, `math` and most of NumPy, and must return one number. Here {known}."
             ) from error
         except IndexError as error:
-            raise InputError(f"{name} uses an index beyond the end of an array") from error
+            raise InputError(
+                f"{name} uses an index beyond the end of an array, or raises an error"
+            ) from error
 
     def records(self, slots: Array) -> Array:
         """Rows of numbers as parameter records."""

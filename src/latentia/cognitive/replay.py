@@ -18,7 +18,7 @@ from latentia.exceptions import InputError
 
 
 class Fields:
-    """An array of records, whose fields are attributes. NumPy's own would hide one called `mean`."""
+    """An array of records, whose fields are attributes. NumPy's own would hide `mean`."""
 
     def __init__(self, records: Array) -> None:
         vars(self).update({name: records[name] for name in records.dtype.names or ()})
@@ -138,8 +138,8 @@ def _check_sums(name: str, chances: Array) -> None:
     totals = chances.sum(axis=1)
     if not (right := np.abs(totals - 1) < 1e-4).all():
         raise InputError(
-            f"the probabilities of {name}'s choices add up to {totals[~right][0]:.4g}, not 1. Its step"
-            " must return the logarithm of the choice's probability, found before it learns"
+            f"the probabilities of {name}'s choices add up to {totals[~right][0]:.4g}, not 1."
+            " Its step must return the logarithm of the choice's probability, before it learns"
         )
 
 

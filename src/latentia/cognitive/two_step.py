@@ -27,14 +27,11 @@ def _step(p: Any, s: Any, t: Any) -> float:
     common = p.common if p.common >= 0 else 0.5 + (_COMMON - 0.5) * np.sign(s._tally)
     planned = (2 * common - 1) * (max(s.Q2[1, 0], s.Q2[1, 1]) - max(s.Q2[0, 0], s.Q2[0, 1]))
     first = p.omega * planned + (1 - p.omega) * (s.Q1[1] - s.Q1[0]) + p.r * s._previous
-    # Values are picked by conditions, since this many computed indices would rule out SIMD.
-    left, right = (s.Q2[1, 0], s.Q2[1, 1]) if t.state else (s.Q2[0, 0], s.Q2[0, 1])
-    second, reached = right - left, right if t.second else left
-    error1, error2 = reached - (s.Q1[1] if t.first else s.Q1[0]), t.reward - reached
-    for n in range(2):
-        s.Q1[n] += (n == t.first) * p.alpha1 * (error1 + p.trace * error2)
-        s.Q2[n, 0] += (2 * n == 2 * t.state + t.second) * p.alpha2 * error2
-        s.Q2[n, 1] += (2 * n + 1 == 2 * t.state + t.second) * p.alpha2 * error2
+    second = s.Q2[t.state, 1] - s.Q2[t.state, 0]
+    error1 = s.Q2[t.state, t.second] - s.Q1[t.first]
+    error2 = t.reward - s.Q2[t.state, t.second]
+    s.Q1[t.first] += p.alpha1 * (error1 + p.trace * error2)
+    s.Q2[t.state, t.second] += p.alpha2 * error2
     s.PE1, s.PE2, s._previous = error1, error2, 2.0 * t.first - 1
     s._tally += 1 if t.state == t.first else -1
     return log_bernoulli(p.beta1 * first, t.first) + log_bernoulli(p.beta2 * second, t.second)

@@ -18,19 +18,18 @@ def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[fl
     The start is z·a, and the drift is normal around v with standard deviation sv. The two series
     are those of Navarro and Fuss (2009), each with the terms that matter on its side of the switch.
     """
-    spread, scaled = 1 + sv * sv * t, t / (a * a)
+    spread, scaled, rate = 1 + sv * sv * t, t / (a * a), 2 * a * a / t
     exponent = ((a * z * sv) ** 2 - 2 * v * a * z - v * v * t) / (2 * spread)
-    if scaled < 0.5:
-        rate = 2 / scaled
-        low, high = exp((z - 1) * rate), exp(-(1 + z) * rate)
-        far = low * high
-        series = z + low * (z - 2 + low * far * (z - 4 + low * far * far * (z - 6)))
-        series += high * (z + 2 + high * far * (z + 4))
-        return exponent - z * z * rate / 4, series / (t * math.sqrt(2 * math.pi * scaled * spread))
-    decay = math.pi**2 * scaled / 2
-    q, c = exp(-decay), 2 * sin_pi(0.5 - z)
-    series = 1 + q**3 * (2 * c + q**5 * (3 * (c * c - 1) + 4 * q**7 * c * (c * c - 2)))
-    return exponent - decay, math.pi * sin_pi(min(z, 1 - z)) * series / (a * a * math.sqrt(spread))
+    # In SIMD both series are always worked out, so they share an exponential and a root.
+    early, decay = scaled < 0.5, math.pi**2 / 2 * scaled
+    q, high = exp((z - 1) * rate if early else -decay), exp(-(1 + z) * rate)
+    far, c = q * high, 2 * sin_pi(0.5 - z)
+    images = z + q * (z - 2 + q * far * (z - 4 + q * far * far * (z - 6)))
+    images += high * (z + 2 + high * far * (z + 4))
+    waves = 1 + q**3 * (2 * c + q**5 * (3 * (c * c - 1) + 4 * q**7 * c * (c * c - 2)))
+    series = images if early else math.pi * sin_pi(min(z, 1 - z)) * waves
+    divisor = math.sqrt(spread * (2 * math.pi * scaled * t * t if early else a**4))
+    return exponent - (z * z * rate / 4 if early else decay), series / divisor
 
 
 @kernel

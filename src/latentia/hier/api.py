@@ -53,7 +53,7 @@ class _Posteriors:
         return np.zeros(theta.shape), np.diag(1e-12 / self.reach**2)
 
 
-def _scipy_search(target: _Posteriors, subject: int, start: Array, optim: OptimConfig) -> Array:
+def _scipy_search(target: _Posteriors, subject: Any, start: Array, optim: OptimConfig) -> Array:
     from scipy.optimize import minimize  # slow to import
 
     def objective(x: Array) -> float:
@@ -101,7 +101,7 @@ def single_subject_minimize(
     """
     from scipy.optimize import OptimizeResult  # slow to import
 
-    optim = getattr(config, "optim", config) or OptimConfig()
+    optim = config.optim if isinstance(config, EMConfig) else config or OptimConfig()
     likelihoods = likelihoods_of([obj_args], objfunc, nparams, 1)
     modes = separate_modes(likelihoods, nparams, prior, optim, generator(0 if rng is None else rng))
     x, value, found = modes.x[0], -float(modes.log_lik[0]), bool(modes.found[0])

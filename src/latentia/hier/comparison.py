@@ -35,7 +35,7 @@ class ComparisonRow(NamedTuple):
 
 def _parts(models: Sequence[Any], names: Sequence[str] | None) -> list[tuple[Any, ...]]:
     """Each model as `(name, out, all_data, fit_func)`."""
-    parts = [
+    parts: list[tuple[Any, ...]] = [
         (name, model.out, model.all_data, model.fit_func)
         if isinstance(model, EMModel)
         else (name, *model[1:])

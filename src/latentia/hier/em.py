@@ -173,7 +173,7 @@ class _Run:
             return np.zeros(len(self.everyone), bool)
         draws = self.rng.standard_normal((4 * len(law.varies), law.factor.shape[1]))
         starts = law.means[:, None] + 1.5 * draws @ law.factor.T
-        better = challenge(self.likelihoods, law, self.modes, starts, _EXACT)
+        better = challenge(self.likelihoods, law, self.modes, starts[:, None], _EXACT)
         apart = np.abs(self.modes.x - moments.mean)[:, law.varies]
         return better & (
             apart > 4 * np.sqrt(moments.covariance.diagonal(0, 1, 2))[:, law.varies]
@@ -218,6 +218,10 @@ class _Run:
             self.first_visit(posteriors)
             stop = self.ascend(posteriors, most, 1, np.inf)
             self.modes = self._climb(self.law, posteriors.moments.mean, _EXACT)
+        converged, reason = stop is not Stop.LIMIT, stop.value
+        if len(lost := self.everyone[~self.modes.found]):
+            names = ", ".join(str(self.likelihoods.names[subject]) for subject in lost[:10])
+            converged, reason = False, f"no smooth mode was found for subject {names}"
         x, moments = self.modes.x, posteriors.moments
         stiffness = self.law.expansion(self.everyone, x)[1]
         inv_h = uphill_inverse(self.modes.curvature + self.law.mode_stiffness(stiffness))
@@ -225,7 +229,7 @@ class _Run:
         return GroupFit(
             self.law, self.config.mstep, x, inv_h, self.modes.log_lik, log_prior, moments.mean,
             moments.covariance, moments.log_z,
-            float(error), stop is not Stop.LIMIT, stop.value,
+            float(error), converged, reason,
             self.n_iter, posteriors,
             self.config.seed or 0,
         )  # fmt: skip

@@ -29,7 +29,8 @@ class _Group:
         """The mean, the variance, and whether they can be used."""
         centre, spread = hyper.values()
         if np.isfinite([centre, spread]).all() and (spread > 0).all():
-            return *self.make_prior(hyper).init_moments(), True
+            mean, variance = self.make_prior(hyper).init_moments()
+            return mean, variance, True
         return centre, spread, False
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any, Protocol
 
 import numpy as np
@@ -170,9 +170,14 @@ def likelihoods_of(
         raise InputError("param_names names no parameters")
     for index, subject in enumerate(all_data):
         arguments = arguments_of(subject)
-        if not any(len(a) if np.iterable(a) else a is not None for a in arguments):
+        if not any(
+            len(a) if isinstance(a, Sized) and np.iterable(a) else a is not None for a in arguments
+        ):
             raise InputError(f"subject {index} has no data")
-    function = getattr(function, "fit", function)  # a `ModelSpec` stands for its fit function
+    if not callable(function):  # a `ModelSpec` stands for its fit function
+        function = getattr(function, "fit", function)
+    if not callable(function):
+        raise InputError(f"a fit function is needed, not {function!r:.60}")
     inner, options = unwrapped(function)
     if hasattr(inner, "likelihoods") and key is None:
         return inner.likelihoods(all_data, n_params, n_jobs, **options)

@@ -146,7 +146,7 @@ class EMModel:
         prior_sigma: Any = None,
         **options: Any,
     ) -> FitResult:
-        """`options` are those of `EMfit`. `prior_mu` and `prior_sigma` make a normal first prior."""
+        """`options` are those of `EMfit`. `prior_mu` and `prior_sigma` make a normal prior."""
         if prior_mu is not None or prior_sigma is not None:
             if prior is not None:
                 raise InputError("give either prior, or prior_mu and prior_sigma")

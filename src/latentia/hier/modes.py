@@ -1,6 +1,6 @@
 """Posterior modes, by Newton steps taken for all subjects at once."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -35,6 +35,13 @@ class Modes:
     slope: Array
     curvature: Array  # minus the Hessian
     found: Mask
+
+    def of(self, rows: Indices) -> "Modes":
+        return Modes(*(values[rows] for values in vars(self).values()))
+
+    def adopt(self, rows: Indices | Mask, other: "Modes") -> None:
+        for name, values in vars(other).items():
+            getattr(self, name)[rows] = values
 
     def height(self, prior: Density, subjects: Indices) -> Array:
         return self.log_lik + prior.log_density(subjects, self.x[:, None])[:, 0]
@@ -125,19 +132,24 @@ def climb(
             x[moved], modes.log_lik[moved], height[moved] = trial[up, 0], value[up], new[up]
             stuck, step = stuck[~up], 0.25 * step[~up]
             radius[stuck] = np.abs(step / reach).max(axis=1)
-        active = np.setdiff1d(active, stuck, assume_unique=True)
+        active = active[~np.isin(active, stuck)] if len(stuck) else active
     return modes
 
 
 def challenge(
     likelihoods: Likelihoods, prior: Density, modes: Modes, starts: Array, tolerance: float
 ) -> Mask:
-    """Climb from other starts (S, K, D), adopt the modes that are higher, and say which were."""
-    everyone = np.arange(len(starts))
-    other = climb(likelihoods, prior, everyone, starts, tolerance, modes, rival=True)
-    better = other.found & (other.height(prior, everyone) > modes.height(prior, everyone) + 1e-3)
-    for field in fields(Modes):
-        getattr(modes, field.name)[better] = getattr(other, field.name)[better]
+    """Climb from each of R sets of other starts (S, R, K, D), adopt the modes that are higher, and
+    say which were."""
+    n, r, *rest = starts.shape
+    everyone, subjects = np.arange(n), np.arange(n).repeat(r)
+    rivals = modes.of(subjects)
+    other = climb(
+        likelihoods, prior, subjects, starts.reshape(-1, *rest), tolerance, rivals, rival=True
+    )
+    heights = np.where(other.found, other.height(prior, subjects), -np.inf).reshape(n, r)
+    better = heights.max(axis=1) > modes.height(prior, everyone) + 1e-3
+    modes.adopt(better, other.of((r * everyone + heights.argmax(axis=1))[better]))
     return better
 
 
@@ -159,13 +171,13 @@ def search(
     for spread in (1, 3, 10):
         if len(lost := everyone[np.isinf(modes.log_lik)]):
             again = climb(likelihoods, prior, lost, scattered(30 * d, spread)[lost], tolerance)
-            for field in fields(Modes):
-                getattr(modes, field.name)[lost] = getattr(again, field.name)
+            modes.adopt(lost, again)
     if len(lost := everyone[np.isinf(modes.log_lik)]):
         raise InputError(
             f"subject {likelihoods.names[lost[0]]} cannot be fitted: the likelihood is zero or"
             f" undefined at every point tried ({len(lost)} of {n} subjects are affected)"
         )
-    for _ in range(restarts):
-        challenge(likelihoods, prior, modes, scattered(2 * d, 1.5), tolerance)
+    if restarts:
+        others = scattered(restarts * 2 * d, 1.5).reshape(n, restarts, -1, d)
+        challenge(likelihoods, prior, modes, others, tolerance)
     return modes

@@ -172,8 +172,8 @@ class NormalLaw:
         before, steps = ascent.value, 0
         while steps < 100 and ascent.step():
             steps += 1
-            if ascent.value > 0.01 and ascent.value - before < 1e-3 * ascent.value:
-                break  # a guess is not worth polishing
+            if ascent.value - before < (0.02 if ascent.value > 0.01 else 1e-3) * ascent.value:
+                break  # the next iteration will see to the rest
             before = ascent.value
         law = self.with_free(origin + strides * ascent.x) if ascent.value > 0 else self
         return law, law.forecast(evidence).log_z

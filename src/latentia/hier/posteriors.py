@@ -101,7 +101,8 @@ class NormalPosteriors:
         typical = law.factor.T @ law.forecast(self.evidence).curvature.mean(axis=0) @ law.factor
         shares, turn = np.linalg.eigh(typical)
         if choose:
-            self._n_weak = int(np.clip(self._n_weak, *(np.sum(shares < s) for s in _WEAK)))
+            least, most = np.searchsorted(shares, _WEAK)
+            self._n_weak = int(np.clip(self._n_weak, least, most))
         weak = np.hstack([law.factor @ turn[:, : self._n_weak], np.diag(law.unit)[:, ~law.varies]])
         weak *= STEP / np.abs(weak / law.unit[:, None]).max(axis=0, initial=0)
         strong = turn[:, self._n_weak :]

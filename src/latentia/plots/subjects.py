@@ -66,7 +66,7 @@ def identifiability(
 def estimates(
     group: pd.DataFrame, subjects: pd.DataFrame, check: pd.DataFrame, title: str
 ) -> Figure:
-    """Subjects in order of each parameter, over the group's interval; then each response's course."""
+    """Subjects in order of each parameter, over the group's interval; then the responses."""
     responses = check.index.unique("response")
     figure, panels = _panels(len(group) + len(responses))
     figure.suptitle(literal(title))

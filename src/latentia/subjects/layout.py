@@ -1,4 +1,4 @@
-"""Which parameters vary between subjects, which are shared or fixed, and which follow conditions."""
+"""Which parameters vary between subjects, are shared or fixed, or follow conditions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -59,7 +59,8 @@ def _design(
 def lay_out(
     study: Study, model: Model, trials: Trials, structure: Structure, n_jobs: int | None
 ) -> Layout:
-    labels, owners, fixed = [], [], [name for name in model.parameters if name in structure.fixed]
+    labels, owners = list[str](), list[str]()
+    fixed = [name for name in model.parameters if name in structure.fixed]
     picks = np.empty((len(trials.rows), len(model.parameters)), int)
     for k, (name, bounds) in enumerate(model.parameters.items()):
         if name in fixed:

@@ -126,6 +126,8 @@ class SubjectsResult:
         group, law, found = self.group, self.fit.law, []
         if not self.converged:
             found.append(f"The fit did not converge: {self.reason}.")
+        if self.log_ml_error > np.sqrt(max(len(self.log_evidence) / 100, 1)):
+            found.append("The integrals are imprecise. Fewer varying parameters would help.")
         vague = (group["mean_se"] > law.scale).to_numpy()
         if vague.any():
             names = ", ".join(group.index[vague])
@@ -157,9 +159,8 @@ class SubjectsResult:
             parts.append(f"Effects, on the unconstrained scale:\n{as_text(self.effects)}")
         links = np.tril(self.fit.law.links, -1)
         if len(linked := group.index[links.any(axis=0) | links.any(axis=1)]):
-            parts.append(
-                f"Correlations between subjects' values:\n{as_text(self.correlations.loc[linked, linked].round(2))}"
-            )
+            correlations = self.correlations.loc[linked, linked].round(2)
+            parts.append(f"Correlations between subjects' values:\n{as_text(correlations)}")
         if check:
             parts.append(f"Posterior predictive check:\n{as_text(self.predictive_check())}")
         scores = f"Log marginal likelihood {self.log_ml:.2f} ± {self.log_ml_error:.2f}"

@@ -26,7 +26,7 @@ def shown(label: Any) -> str:
 
 
 class Study:
-    """The table with its subjects, in order of first appearance. `order` sorts each one's trials."""
+    """The table with its subjects, in order of appearance. `order` sorts each one's trials."""
 
     def __init__(self, table: pd.DataFrame, subject: str, order: Any) -> None:
         self.table, self._positions = table, np.arange(len(table))
@@ -137,7 +137,7 @@ class Study:
                 f"only {answered.sum()} of {len(answered)} rows have a response. Check the codes of"
                 f" {' and '.join(model.responses)}, or leave out the rows that are not trials"
             )
-        block = np.zeros(len(answered), int)
+        block: Any = np.zeros(len(answered), int)
         if "block" in columns or self.find("block"):
             parts = [
                 self._levels(n, "block", answered)[0] for n in listed(columns.get("block", "block"))
