@@ -187,7 +187,7 @@ def forecast(
     if driven:
         futures = _future_rows(future, study, table) if future else _closing_rows(study)
         horizons = zip(_horizons(futures, horizon, study), futures, strict=True)
-        plans = [{"h": h, "covariates": rows.iloc[:h]} for h, rows in horizons]  # type: ignore[dict-item]
+        plans = [{"h": h, "covariates": rows.iloc[:h]} for h, rows in horizons]
     result = _result(study, search)
     frames = [
         result.forecast(sequence=n, quantiles=quantiles, **plan).to_frame()

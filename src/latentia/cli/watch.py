@@ -111,6 +111,7 @@ def _reader(model: Any, table: LineOptions) -> tuple[Any, dict[str, Any]]:
         [*columns, *options["beside"]],
         {place: names for place, names in enumerate(levels) if names},
         time=options["time"] or (),
+        dated=model.design.origin is not None,
         **{key: options[key] for key in ("by", "missing", "sep", "decimal", "dayfirst")},
     )
     return reader, options
@@ -119,15 +120,15 @@ def _reader(model: Any, table: LineOptions) -> tuple[Any, dict[str, Any]]:
 class _Feed:
     """A stream that takes the reader's lines, and keeps its seasons in step with their stamps."""
 
-    def __init__(self, stream: Any, reader: Any) -> None:
-        self.stream, self._reader, self._design = stream, reader, stream.model.design
+    def __init__(self, stream: Any) -> None:
+        self.stream, self._design = stream, stream.model.design
 
     def _follow_clock(self, line: Any) -> None:
         import pandas as pd
 
         from latentia.pmc.observing import seconds_of
 
-        seconds: Any = seconds_of(pd.DatetimeIndex([self._reader.date(line)]))
+        seconds: Any = seconds_of(pd.DatetimeIndex([line.date]))
         tick = round((seconds[0] - self._design.origin) / self._design.seconds)
         absent = min(int(tick - self.stream.clock), _LONGEST_GAP) if self.stream.n_rows else 0
         self.stream.clock = float(tick - max(absent, 0))
@@ -141,7 +142,7 @@ class _Feed:
         """The reading, and the line's fault if it had to be taken as missing."""
         d, names = self.stream.model.d, [each.name for each in self._design.covariates]
         try:
-            if line.stamp and self._design.origin is not None:
+            if line.date is not None:
                 self._follow_clock(line)
             if line.fault:
                 raise CSVLoadError(line.fault)
@@ -178,12 +179,13 @@ def watch(
     check_outputs([state], [model])
     chain = latentia.pmc.PMCModel(model)
     reader, options = _reader(chain, table)
-    first = latentia.pmc.Stream(chain, *[alpha] * (alpha is not None), start=start or 0)
+    given = {} if alpha is None else {"alpha": alpha}
+    first = latentia.pmc.Stream(chain, **given, start=start or 0)
     if state and state.exists():
         level, first = first.alpha, _resumed(state, chain)
         first.alpha = first.alpha if alpha is None else level
         first.clock = first.clock if start is None else float(start)
-    cell, feeds, faults = latentia.io.text_cell, {"": _Feed(first, reader)}, 0
+    cell, feeds, faults = latentia.io.text_cell, {"": _Feed(first)}, 0
     names, begun = [*map(cell, chain.state_names)], False
 
     def begin() -> None:
@@ -211,7 +213,7 @@ def watch(
                     continue
                 if line.group not in feeds:
                     stream = latentia.pmc.Stream(chain, first.alpha, start=start or 0)
-                    feeds[line.group] = _Feed(stream, reader)
+                    feeds[line.group] = _Feed(stream)
                 feed = feeds[line.group]
                 reading, fault = feed.take(line, strict)
                 if fault:

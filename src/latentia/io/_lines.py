@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Container, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from latentia.exceptions import CSVLoadError
-from latentia.io._cells import fold, is_word, possible_marks, split_codes, to_number
+from latentia.io._cells import fold, is_word, possible_marks, proven_marks, split_codes, to_number
 from latentia.io._layout import UNSPLIT, WHITESPACE, checked_marks, filled_width, split_rows
 from latentia.io._table import Missing, listed
 from latentia.io._times import parse_dates
@@ -25,6 +27,7 @@ class Line(NamedTuple):
     stamp: str = ""  # the time, as written
     group: str = ""
     fault: str = ""
+    date: Any = None  # the stamp, if the reader is `dated`
 
 
 class LineReader:
@@ -46,11 +49,12 @@ class LineReader:
         sep: str | None = None,
         decimal: str | None = None,
         dayfirst: bool | None = None,
+        dated: bool = False,
     ) -> None:
         self._columns, self._categories = list(columns), categories or {}
         self._time, self._by, self._dayfirst = list(time), by, dayfirst
         self._sep, self._decimal = checked_marks(sep, decimal), decimal
-        self._proven = decimal
+        self._proven, self._dated = decimal, dated
         self._words, self._codes = split_codes(missing)
         self._no_names = split_codes(missing, among_names=True)[0]
         self._number = 0
@@ -167,8 +171,6 @@ class LineReader:
             raise CSVLoadError(f"{where} is not one of the model's categories")
         if fold(cell) in self._words:
             return None
-        if len(marks) == 1 and not self._decimal:
-            self._proven = self._proven or marks
         usual = "." if self._sep == "," or (self._sep != ";" and "," not in cell) else None
         mark = self._decimal or (marks if len(marks) == 1 else self._proven or usual)
         if marks and not mark and not {*".,"}.isdisjoint(cell):
@@ -186,7 +188,7 @@ class LineReader:
     def read(self, text: str) -> Line | None:
         """The row in the next line; None for a header, a title, a comment or a line with no cells.
 
-        `CSVLoadError` is raised only where the first lines cannot be understood.
+        `CSVLoadError` is raised only where the lines' form cannot be told.
         """
         self._number += 1
         text = text.rstrip("\r\n")
@@ -197,7 +199,7 @@ class LineReader:
             return None
         if not text.strip(' \t,;|"' if labelled else " ") and self._most > 1:
             return None
-        stamp = group = ""
+        stamp = group = fault = ""
         try:
             single = self._most == 1 and self._sep in (UNSPLIT, WHITESPACE)
             cells = self._split(text, UNSPLIT if single else str(self._sep))
@@ -205,28 +207,52 @@ class LineReader:
                 del cells[0]
             if (len(cells) < self._fewest and any(cells)) or any(cells[self._most :]):
                 raise CSVLoadError(
-                    f"line {self._number} has {len(cells)} field(s) where the first has {self._most}"
+                    f"line {self._number} has {len(cells)} field(s) in place of {self._most}"
                 )
             cells += [""] * (self._most - len(cells))
             stamp, group = (
                 " ".join(cells[n] for n in places).strip()
                 for places in (self._time_places, self._by_places)
             )
+            self._proven = self._proven or next(
+                iter(proven_marks(cells[n] for n in self._places)), None
+            )
             values = [self._value(n, cells[place]) for n, place in enumerate(self._places)]
         except CSVLoadError as error:
-            return Line(self._number, [None] * len(self._places), stamp, group, str(error))
-        return Line(self._number, values, stamp, group)
+            values, fault = [None] * len(self._places), str(error)
+        line = Line(self._number, values, stamp, group, fault)
+        return self._with_date(line) if self._dated and stamp else line
 
-    def date(self, line: Line) -> pd.Timestamp:
-        """A row's stamp as a date. Day and month are in the order that `dayfirst` gives."""
-
+    def _date(self, stamp: str, dayfirst: bool | None) -> pd.Timestamp:
         def fault(_: int, problem: str) -> CSVLoadError:
-            return CSVLoadError(f"line {line.number}: {line.stamp[:60]!r} {problem}")
+            return CSVLoadError(f"line {self._number}: {stamp[:60]!r} {problem}")
 
-        date = parse_dates(pd.Series([line.stamp]), self._dayfirst, fault).iloc[0]
-        if not isinstance(date, pd.Timestamp):
+        with suppress(ValueError):  # ISO 8601 is the usual form, and far quicker
+            date = pd.Timestamp(datetime.fromisoformat(stamp))
+            return date.tz_convert("UTC") if date.tz else date
+        if not isinstance(
+            date := parse_dates(pd.Series([stamp]), dayfirst, fault)[0], pd.Timestamp
+        ):
             raise fault(0, "is not a date")
         return date
+
+    def _with_date(self, line: Line) -> Line:
+        """The first stamp that shows the order of day and month settles it."""
+        try:
+            date = self._date(line.stamp, self._dayfirst)
+        except CSVLoadError as error:
+            try:
+                self._date(line.stamp, self._dayfirst is not False)
+            except CSVLoadError:
+                return line._replace(values=[None] * len(line.values), fault=str(error))
+            raise  # it is ambiguous, and so will the next be
+        if (
+            self._dayfirst is None
+            and date.day > 12
+            and (lead := re.match(r"(\d\d?)\W\d", line.stamp))
+        ):
+            self._dayfirst = int(lead[1]) == date.day
+        return line._replace(date=date)
 
     def close(self) -> None:
         """Raise if there has been text, but no header."""

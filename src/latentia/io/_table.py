@@ -1,9 +1,11 @@
 """A parsed table, whose columns are typed on request and whose faults name their line."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -138,10 +140,19 @@ class Table:
         if cells.hasnans:  # the parser may have taken a name for a gap
             cells = self._body.parse([name], self._words, None)[name][cells.index].str.strip()
         codes, distinct = pd.factorize(cells)
-        names = [
+        names: list[Any] = [
             None if fold(cell) in self._no_names or to_number(cell, ".") in self._codes else cell
             for cell in distinct.str.normalize("NFC")
         ]
+        spellings: dict[str, str] = {}
+        for code, spelling in enumerate(names):
+            key = unicodedata.normalize("NFKC", spelling or "").casefold().rstrip(". ")
+            # Short codes may differ by case alone, as the genotypes AA and Aa do.
+            if (len(key) > 2 or key in ("no", "on")) and spellings.setdefault(
+                key, spelling
+            ) != spelling:
+                problem = f"is also spelled {spellings[key]!r}; make them alike, or more different"
+                raise self.fault(name, cells.index[np.argmax(codes == code)], problem)
         column = pd.Categorical([*names, None]).take(codes)
         return pd.Series(column, index=cells.index)
 
