@@ -65,7 +65,7 @@ def test_p_values_are_uniform_under_the_null_and_small_away_from_it(test, bootst
 @pytest.mark.parametrize("test", TESTS, ids=IDS)
 def test_rounding_is_not_taken_for_misfit(test):
     samples = (np.ceil(8 * CopulaGaussian(0.4).sample(300, [seed, 1]).T) for seed in range(30))
-    assert np.mean([test(*xy, B=19).p_value for xy in samples]) > 0.35
+    assert np.mean([test(*xy, B=19, seed=n).p_value for n, xy in enumerate(samples)]) > 0.35
 
 
 def test_the_default_follows_the_data():

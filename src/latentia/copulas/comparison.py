@@ -19,6 +19,7 @@ from latentia._validation import generator, one_of, whole_number
 from latentia.copulas.estimators import estimate
 from latentia.copulas.fitting import FitResult
 from latentia.copulas.influence import likelihood_influence
+from latentia.copulas.intervals import log_link
 from latentia.copulas.likelihood import PENALTIES
 from latentia.copulas.observations import Observations
 from latentia.copulas.resampling import resampled
@@ -217,10 +218,10 @@ class Contest:
         def refitted(rows: Array) -> Array:
             at = Observations.of(rows, None, pseudo_obs=not ranks)
             copulas = (estimate(family, at, method).copula for family, method in recipes)
-            return _wins(np.array([copula._log_pdf(at.u, at.v) for copula in copulas]), charges)
+            return _wins(np.array([log_link(copula, *at.cells) for copula in copulas]), charges)
 
-        uv = self.sample.uv
-        shares = _wins(np.array([fit.copula.logpdf_array(uv) for fit in self.fits]), charges)
+        uv, cells = self.sample.uv, self.sample.cells
+        shares = _wins(np.array([log_link(fit.copula, *cells) for fit in self.fits]), charges)
         block = min(self.lags + 1, len(uv) // 2)
         draws = valid(resampled(refitted, uv, shares.shape, B, seed, n_jobs, block))
         if len(draws) < max(2, B / 2):

@@ -81,6 +81,13 @@ def integral_c_power(
         return _Expectation(copula, refined)(alpha)
 
 
+def _points(uv: ArrayLike, weights: ArrayLike | None) -> Observations:
+    """The divergence compares densities at points, so it leaves tied values where they are."""
+    sample = Observations.of(uv, weights, pseudo_obs=True)
+    sample.ties = None
+    return sample
+
+
 def _objective(copula: CopulaVirt, sample: Observations, alpha: float) -> float:
     """H + 1/α, which keeps its digits as α falls to 0."""
     if alpha == 0:
@@ -97,7 +104,7 @@ def dpd_objective(
     copula: CopulaVirt, uv: ArrayLike, alpha: float, weights: ArrayLike | None = None
 ) -> float:
     """H on pseudo-observations; at α = 0, minus the mean log-density."""
-    sample, alpha = Observations.of(uv, weights, pseudo_obs=True), _checked_alpha(alpha)
+    sample, alpha = _points(uv, weights), _checked_alpha(alpha)
     with np.errstate(all="ignore"):
         return _unshifted(_objective(as_copula(copula), sample, alpha), alpha)
 
@@ -187,7 +194,7 @@ def dpd_fit(
 
     `ranks=False` gives the variance for known margins and a correct family.
     """
-    sample = Observations.of(uv, weights, pseudo_obs=True)
+    sample = _points(uv, weights)
     return _fit(one_parameter(family, "dpd_fit"), sample, _checked_alpha(alpha), ranks)
 
 
@@ -222,7 +229,7 @@ def select_alpha(
 
     An α without a variance is passed over. If none has one, the gap to the pilot alone decides.
     """
-    family, sample = one_parameter(family, "select_alpha"), Observations.of(uv, weights, True)
+    family, sample = one_parameter(family, "select_alpha"), _points(uv, weights)
     if not (grid := tuple(map(_checked_alpha, alphas))):
         raise InputError("the list of alphas is empty")
     fit_at = functools.cache(lambda alpha: _fit(family, sample, alpha, ranks))

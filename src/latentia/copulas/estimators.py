@@ -100,8 +100,25 @@ def within_reach(family: Family, tau: float) -> float:
 
 
 def by_tau(family: Family, sample: Observations) -> Estimate:
-    """Kendall's τ, clipped to what can be built; the extras maximise the likelihood at that τ."""
-    tau = within_reach(family, sample.tau)
+    """Kendall's τ, clipped to what can be built; the extras maximise the likelihood at that τ.
+
+    With ties it is the τ at which the copula, rounded like the data, is as concordant as they are.
+    """
+    found = _with_tau(family, sample, tau := within_reach(family, sample.tau))
+    if not (family.n_params and (table := sample.table)):
+        return found
+    slope, miss = table.most, table.excess(found.copula)
+    for _ in range(30):  # secants, with slopes that the noise of the extras' search cannot upset
+        step = within_reach(family, tau - miss / slope) - tau
+        if not abs(step) > (1e-4 if family.extras else 1e-9):
+            break
+        found = _with_tau(family, sample, tau := tau + step)
+        before, miss = miss, table.excess(found.copula)
+        slope = min(max((miss - before) / step, table.most / 50), 3 * table.most)
+    return found
+
+
+def _with_tau(family: Family, sample: Observations, tau: float) -> Estimate:
     if not family.extras or (tau == 0 and family.independent_at_zero):
         return Estimate(family(tau))
     near = family.near(tau)

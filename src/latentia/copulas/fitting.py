@@ -17,6 +17,7 @@ from latentia.copulas.catalogue import Family
 from latentia.copulas.estimators import estimate
 from latentia.copulas.figure_files import write_png
 from latentia.copulas.influence import boundaries
+from latentia.copulas.intervals import log_link
 from latentia.copulas.observations import Observations
 from latentia.copulas.resampling import GoFResult
 from latentia.copulas.uncertainty import FitDiagnostics, StandardErrors, errors_of, local_shape
@@ -137,13 +138,14 @@ class FitResult(Criteria):
     def cv_loglik(self, K: int = 5, seed: Any = None) -> float:
         """The held-out log-likelihood of the rows of `uv`, summed over K random folds."""
         self._sample.refuse_weights("cv_loglik")
-        uv = self.uv
+        uv, (u, v) = self.uv, self._sample.cells
 
         def score(train: Indices, test: Indices) -> float:
             fitted = estimate(
                 type(self.copula), Observations.of(uv[train], None, True), self.method
             )
-            return float(fitted.copula.logpdf_array(uv[test]).sum())
+            with np.errstate(all="ignore"):
+                return float(log_link(fitted.copula, u[test], v[test]).sum())
 
         return resampling.cross_validated(score, self.n_obs, K, seed)
 
@@ -158,6 +160,12 @@ class FitResult(Criteria):
         return write_png(self.plot, plot_dir, f"{prefix}diagnostics_{self.copula.name}")
 
 
+def _out_of_reach(copula: CopulaVirt, sample: Observations) -> bool:
+    if table := sample.table:
+        return abs(table.excess(copula)) > 1e-3 * table.most
+    return abs(copula.tau_k - sample.tau) > 1e-9
+
+
 def fit_sample(family: Family, sample: Observations, method: str) -> FitResult:
     copula, search = estimate(family, sample, method)
     with np.errstate(all="ignore"):
@@ -167,7 +175,7 @@ def fit_sample(family: Family, sample: Observations, method: str) -> FitResult:
         converged, message = False, "the density is zero or undefined at some rows"
     elif not converged:
         message = "the search stopped short of a maximum"
-    elif method == "tau" and abs(copula.tau_k - sample.tau) > 1e-9:
+    elif method == "tau" and _out_of_reach(copula, sample):
         message = f"the sample's tau, {sample.tau:.4g}, is out of the family's reach"
     return FitResult(
         copula=copula,

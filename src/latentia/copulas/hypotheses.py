@@ -182,7 +182,7 @@ def mle_tau_discrepancy_test(
     with np.errstate(all="ignore"):
         a, b = (
             free_influence(likeliest, sample, "mle") @ tau_slopes(likeliest),
-            tau_influence(sample),
+            tau_influence(matched, sample),
         )
         z = sample.series(np.column_stack([a - b, a, b]) * (math.nan if boundary else 1))
         cov = long_run(z, chosen_lags(z[:, 0], bandwidth)) / sample.size**2

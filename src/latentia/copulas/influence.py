@@ -6,6 +6,7 @@ The variance of an estimate is that of the mean influence, for independent and s
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy as np
 from latentia._numerics import Array, Mask
 from latentia._numerics.differences import STEP, jacobian
 from latentia._numerics.ranks import concordance, cumulative_weight
+from latentia._numerics.span import Span
 from latentia._numerics.unit import Unit, from_logit
+from latentia.copulas.intervals import log_link
 from latentia.copulas.observations import Observations
 
 if TYPE_CHECKING:
@@ -28,11 +31,40 @@ def slopes(copula: CopulaVirt, of: Callable[[CopulaVirt], Any]) -> Array:
 
 
 def scores(copula: CopulaVirt, u: Unit, v: Unit) -> Array:
-    return slopes(copula, lambda member: member._log_pdf(u, v))
+    return slopes(copula, lambda member: log_link(member, u, v))
 
 
 def tau_slopes(copula: CopulaVirt) -> Array:
     return slopes(copula, lambda member: member.tau_k)
+
+
+def _pulls(function: Pointwise, sample: Observations, k: int) -> Array:
+    """(n, P): the influence on the mean of f through the ranks of column k."""
+    cells = sample.cells
+    t, n = cells[k], len(sample.weights)
+
+    def slope(end: Unit, side: Callable[[Unit], Unit], step: Any) -> Array:
+        moved = (side(from_logit(end.log_p - end.log_q + move)) for move in (step, -step))
+        up, down = (function(cells[0], at) if k else function(at, cells[1]) for at in moved)
+        scale = sample.weights / (2 * step * sample.size * end.p * end.q)
+        return (up - down).reshape(n, -1).T * scale
+
+    if not isinstance(t, Span):
+        return np.column_stack([cumulative_weight(-t.p, x) for x in slope(t, lambda at: at, STEP)])
+    # A row counts in the upper ends of its own value and of those above, and in the lower ends of
+    # those above alone. A point has both ends in one.
+    step = np.where(t.wide, np.minimum(STEP, t.mass), STEP)
+
+    def raised(high: Unit) -> Span:
+        low = Unit(np.where(t.wide, t.low.p, high.p), np.where(t.wide, t.low.q, high.q))
+        return Span(low, high, t.wide)
+
+    highs = slope(t.high, raised, step)
+    lows = slope(t.low, lambda low: Span(low, t.high, t.wide), step) * t.wide
+    pairs = zip(highs, lows, strict=True)
+    return np.column_stack(
+        [cumulative_weight(-t.p, a) + b.sum() - cumulative_weight(t.p, b) for a, b in pairs]
+    )
 
 
 def with_ranks(function: Pointwise, sample: Observations, ranks: bool = True) -> Array:
@@ -40,22 +72,28 @@ def with_ranks(function: Pointwise, sample: Observations, ranks: bool = True) ->
 
     W₁(x) is the mean of ∂f/∂u over the rows with u ≥ x, and zero for the others.
     """
-    n, points = len(sample.weights), (sample.u, sample.v)
-    terms = np.array(function(*points)).reshape(n, -1)
-    for k, t in enumerate(points if ranks else ()):
-        moved = (from_logit(t.log_p - t.log_q + step) for step in (STEP, -STEP))
-        up, down = (function(sample.u, at) if k else function(at, sample.v) for at in moved)
-        pulls = (up - down).reshape(n, -1).T * (
-            sample.weights / (2 * STEP * sample.size * t.p * t.q)
-        )
-        terms += np.column_stack([cumulative_weight(-t.p, pull) for pull in pulls])
-    return terms
+    terms = np.array(function(*sample.cells)).reshape(len(sample.weights), -1)
+    return terms + sum(_pulls(function, sample, k) for k in range(2 * ranks))
 
 
-def tau_influence(sample: Observations) -> Array:
-    """On Kendall's τ: 4(2C_n − u − v) up to a constant, with ties counted for half."""
+def _matched(copula: CopulaVirt, sample: Observations) -> tuple[Array, Array]:
+    """What a fit by τ matches: each row's influence on it, and its slopes in the copula.
+
+    Without ties that is τ, whose influence is 4(2C_n − u − v) up to a constant.
+    """
+    if table := sample.table:
+        return table.influence(copula), slopes(copula, table.excess)
     signs, most = concordance(sample.u.p, sample.v.p, sample.weights / sample.size)
-    return 2 * signs / most
+    return 2 * signs / most, tau_slopes(copula)
+
+
+def tau_influence(copula: CopulaVirt, sample: Observations) -> Array:
+    """On the τ of a fit by τ."""
+    terms, run = _matched(copula, sample)
+    if not sample.table:
+        return terms
+    own = tau_slopes(copula)
+    return terms * (own @ own) / (run @ own)
 
 
 def free_influence(
@@ -65,10 +103,11 @@ def free_influence(
     terms, equations = np.empty((len(sample.weights), 0)), np.empty((0, copula.n_params))
     fitted = np.eye(copula.n_params)  # the directions in which the likelihood was maximised
     if method == "tau":
-        terms, equations = tau_influence(sample)[:, None], tau_slopes(copula)[None]
-        fitted = np.linalg.svd(equations)[2][1:]
+        terms, equations = _matched(copula, sample)
+        terms, equations = terms[:, None], equations[None]
+        fitted = np.linalg.svd(tau_slopes(copula)[None] if sample.table else equations)[2][1:]
     if len(fitted):
-        bend = -slopes(copula, lambda member: sample.mean(scores(member, sample.u, sample.v)))
+        bend = -slopes(copula, lambda member: sample.mean(scores(member, *sample.cells)))
         within = fitted @ bend @ fitted.T
         if not (np.isfinite(bend).all() and np.linalg.eigvalsh(within).min() > 1e-7):
             return np.full((len(terms), copula.n_params), np.nan)
@@ -102,9 +141,9 @@ def likelihood_influence(
     copula: CopulaVirt, sample: Observations, method: str, ranks: bool
 ) -> Array:
     """On the mean log-likelihood. A fit by τ is not at the maximum, so τ's own noise counts."""
-    terms = with_ranks(copula._log_pdf, sample, ranks)[:, 0]
+    terms = with_ranks(partial(log_link, copula), sample, ranks)[:, 0]
     inside = ~_at_limits(copula).any(axis=0)
     if method == "tau" and inside.any() and _tau_end(copula) is None:
-        rise, run = sample.mean(scores(copula, sample.u, sample.v)), tau_slopes(copula) * inside
-        terms += rise @ run / (run @ run) * tau_influence(sample)
+        rise, run = sample.mean(scores(copula, *sample.cells)), tau_slopes(copula) * inside
+        terms += rise @ run / (run @ run) * tau_influence(copula, sample)
     return terms

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,11 @@ from latentia._numerics.ranks import cumulative_weight, kendall_tau, mid_ranks
 from latentia._numerics.unit import Unit
 from latentia.copulas.likelihood import PairSample
 from latentia.copulas.points import EPS, as_unit
+from latentia.copulas.ties import Table, Ties
 from latentia.exceptions import InputError
+
+if TYPE_CHECKING:
+    from latentia.copulas.base import CopulaVirt
 
 
 def numbers(name: str, values: ArrayLike) -> Array:
@@ -93,7 +98,10 @@ def weighted_kendall_tau(u: ArrayLike, v: ArrayLike, weights: ArrayLike | None =
 
 
 class Observations(PairSample):
-    """A sample in the open square, which remembers where its rows stood."""
+    """A sample in the open square, which remembers where its rows stood.
+
+    `u` and `v` are points. The likelihood takes `cells`, in which tied values are intervals.
+    """
 
     def __init__(self, u: Unit, v: Unit, weights: Array, kept: Mask | None = None) -> None:
         super().__init__(u, v, weights)
@@ -116,6 +124,22 @@ class Observations(PairSample):
                 f"{low.min():g} to {high.max():g}"
             )
         return cls(as_unit(columns[0]), as_unit(columns[1]), mass, kept)
+
+    @cached_property
+    def ties(self) -> Ties | None:
+        return Ties.among(self.u, self.v, self.weights)
+
+    @property
+    def cells(self) -> tuple[Unit, Unit]:
+        return self.ties.cells if self.ties else (self.u, self.v)
+
+    @property
+    def table(self) -> Table | None:
+        """Where ties would bias Kendall's τ-b, the table on which to match concordance."""
+        return self.ties.table if self.ties else None
+
+    def log_lik(self, copula: CopulaVirt) -> float:
+        return self.ties.distinct.log_lik(copula) if self.ties else super().log_lik(copula)
 
     @property
     def uv(self) -> Array:

@@ -85,7 +85,7 @@ def gof_test(
         observed = float(distances(pairings.observed[None])[0])
         statistic = cramer_von_mises(ranked.u.p, ranked.v.p, null._coarse_cdf(ranked.u, ranked.v))
     result = GoFResult.of(observed, pairings.simulated(distances, null, B, seed, n_jobs))
-    return replace(result, statistic=statistic)
+    return result if ranked.ties else replace(result, statistic=statistic)
 
 
 def resampled(
