@@ -143,7 +143,7 @@ class LineReader:
                 self._sep, self._places = sep, list(range(lead, lead + n))
                 self._time_places, self._fewest, self._most = list(range(lead)), lead + n, lead + n
                 return True
-        cells = max(ways.values(), key=len)
+        cells = next(iter(ways.values())) + text.split()[:1]
         wanted = listed([name or "a channel" for name in self._columns])
         if not any(map(possible_marks, cells)) and len(self._titles) < _MOST_TITLES:
             self._titles.append(text.strip()[:200])
