@@ -124,7 +124,7 @@ def _start(likelihoods: Any, n_params: int, prior: Any, covariance: str) -> Norm
     centre, reach = first_guess(likelihoods, n_params)
     law = NormalLaw.start(len(likelihoods.names), centre, reach, correlated=covariance == "full")
     if not hasattr(prior, "init_moments"):
-        return replace(law, root=2 * law.root)
+        return law if hasattr(likelihoods, "start") else replace(law, root=2 * law.root)
     mean, variance = prior.init_moments()
     if len(mean) not in (1, n_params):
         raise InputError(f"the prior has {len(mean)} parameters, but the model has {n_params}")

@@ -31,6 +31,7 @@ _GOOD_ENOUGH = 0.1  # error of the log marginal likelihood, for up to 100 subjec
 class Stop(enum.Enum):
     MAXIMUM = "the marginal likelihood is at its maximum"
     NOISE = "further gains are within the error of integration"
+    COARSE = "the error of integration hides any further gain"
     LIMIT = "the limit on iterations was reached"
 
 
@@ -158,11 +159,13 @@ class _Run:
             log_z, radius = new, float(np.clip(radius, 1 / 64, 2))
             best, idle = (new.sum(), 0) if new.sum() > best + 1e-3 else (best, idle + 1)
             if max(expected, bearable) < surprise < np.inf:
-                return Stop.NOISE
+                return Stop.COARSE
             if settled and surprise < 0.5:
                 return Stop.MAXIMUM
-            if idle >= _PATIENCE:
+            if expected < min(surprise, _GOOD_ENOUGH / 4) and radius > 0.1:
                 return Stop.NOISE
+            if idle >= _PATIENCE:
+                return Stop.COARSE
         return Stop.LIMIT
 
     def check_modes(self, posteriors: Any) -> Mask:
@@ -210,7 +213,11 @@ class _Run:
             stop = self.ascend(
                 posteriors, most, *((1, np.inf) if level >= FINEST else (ease, bearable))
             )
-            if error < 5 * enough if level >= FINEST else error < enough and stop is not Stop.NOISE:
+            if (
+                error < 5 * enough
+                if level >= FINEST
+                else error < enough and stop is not Stop.COARSE
+            ):
                 break
             coarser = posteriors.moments.log_z
         if (missed := self.check_modes(posteriors)).any():
@@ -219,6 +226,8 @@ class _Run:
             stop = self.ascend(posteriors, most, 1, np.inf)
             self.modes = self._climb(self.law, posteriors.moments.mean, _EXACT)
         converged, reason = stop is not Stop.LIMIT, stop.value
+        if error > 10 * enough:
+            converged, reason = False, f"the integrals are too imprecise (± {error:.1f})"
         if len(lost := self.everyone[~self.modes.found]):
             names = ", ".join(str(self.likelihoods.names[subject]) for subject in lost[:10])
             converged, reason = False, f"no smooth mode was found for subject {names}"

@@ -13,6 +13,7 @@ from latentia.hier.rules import Rule, rule_at
 # The share of the law's variance that a subject's data remove, under which a direction counts as
 # weak, and over which it ceases to.
 _WEAK = (0.02, 0.06)
+_STEEP = 0.5  # a mean squared slope of the log-likelihood, per standard deviation of the law
 
 
 def laplace_evidence(modes: Modes, law: NormalLaw) -> Evidence:
@@ -38,11 +39,9 @@ def steadied(moments: Moments, centre: Array, factor: Array) -> tuple[Array, Arr
     """
     d = factor.shape[2]
     doubt = (d**2 / (d**2 + 4 * moments.effective_size))[:, None, None]
-    shift = (moments.mean - centre)[..., None]
-    expected = factor @ factor.mT + (1 - doubt) * shift * shift.mT
-    return moments.mean - (doubt * shift)[..., 0], (
-        1 - doubt
-    ) * moments.covariance + doubt * expected
+    shift, lag = (moments.mean - centre)[..., None], np.minimum(doubt, 0.5)
+    expected = doubt * factor @ factor.mT + lag * (1 - lag) * shift * shift.mT
+    return moments.mean - (lag * shift)[..., 0], (1 - doubt) * moments.covariance + expected
 
 
 def slack_of(moments: Moments) -> Array:
@@ -103,26 +102,37 @@ class NormalPosteriors:
         if choose:
             least, most = np.searchsorted(shares, _WEAK)
             self._n_weak = int(np.clip(self._n_weak, least, most))
-        weak = np.hstack([law.factor @ turn[:, : self._n_weak], np.diag(law.unit)[:, ~law.varies]])
-        weak *= STEP / np.abs(weak / law.unit[:, None]).max(axis=0, initial=0)
-        strong = turn[:, self._n_weak :]
-        whiten = strong.T @ law.whitener[law.varies]
-        (n, d), k = centre.shape, len(whiten)
+        # A basis of the strong directions, then the weak and the shared ones as small moves.
+        (n, d), p = centre.shape, len(turn)
+        turn, k = turn[:, ::-1], p - self._n_weak
+        basis = np.hstack([law.factor @ turn, np.diag(law.unit)[:, ~law.varies]])
+        lengths = np.where(
+            np.arange(d) < k, 1, STEP / np.abs(basis / law.unit[:, None]).max(axis=0)
+        )
+        whiten = turn.T @ law.whitener[law.varies]
         mean, covariance = steadied(moments, centre, factor)
-        slope, curvature = np.empty((n, d)), np.empty((n, d, d))
-        slope[:, :k] = (mean - law.means) @ whiten.T
-        curvature[:, :k, :k] = np.eye(k) - whiten @ covariance @ whiten.T
+        slope, curvature = np.zeros((n, d)), np.zeros((n, d, d))
+        slope[:, :p] = (mean - law.means) @ whiten.T
+        curvature[:, :p, :p] = np.eye(p) - whiten @ covariance @ whiten.T
         if k < d:
             self._probes.place(centre, factor)
-            slope[:, k:], curvature[:, k:] = self._along(law, weak, whiten)
-            curvature[:, :k, k:] = curvature[:, k:, :k].mT
-        back = np.linalg.inv(np.hstack([law.factor @ strong, weak]))
-        derived = slope @ back, back.T @ curvature @ back
-        return Evidence.of(law.means, law.factor, law.unit, moments.log_z, *derived), moments
+            slopes, rows, squares = self._along(law, (basis * lengths)[:, k:], whiten[:k])
+            # Where the likelihood is steep after all, its derivatives are the noisier guide.
+            calm = (squares / lengths[k:] ** 2)[:, : p - k].sum(axis=1) < _STEEP
+            taken = (calm[:, None] | (np.arange(d) >= p)) & (np.arange(d) >= k)
+            slope[:, k:] = np.where(taken[:, k:], slopes / lengths[k:], slope[:, k:])
+            derived = np.zeros_like(curvature)
+            derived[:, k:] = rows / lengths / lengths[k:, None]
+            derived[:, :k, k:] = derived[:, k:, :k].mT
+            curvature = np.where(taken[:, None] | taken[..., None], derived, curvature)
+        back = np.linalg.inv(basis)
+        summary = moments.log_z, slope @ back, back.T @ curvature @ back
+        return Evidence.of(law.means, law.factor, law.unit, *summary), moments
 
-    def _along(self, law: NormalLaw, weak: Array, whiten: Array) -> tuple[Array, Array]:
-        """The rows of a and B for the `weak` directions (D, W), by the identity of Louis."""
-        slopes, rows, k = [], [], len(whiten)
+    def _along(self, law: NormalLaw, weak: Array, whiten: Array) -> tuple[Array, ...]:
+        """a and the rows of B for the `weak` moves (D, W), by the identity of Louis; and the mean
+        squares of the likelihood's slopes."""
+        parts, k = [], len(whiten)
         for some, nodes in self._probes.chunks():
             moves = np.broadcast_to(weak.T, (len(some), *weak.T.shape))
             values = self._probes.log_lik[some]
@@ -134,9 +144,8 @@ class NormalPosteriors:
             scores = (nodes - law.means[some, None]) @ whiten.T
             mean, covariance = centred(weights, np.concatenate([scores, slope], axis=2))
             covariance[:, k:, k:] -= times(curvature.transpose(0, 2, 3, 1), weights[:, None])
-            slopes.append(mean[:, k:])
-            rows.append(-covariance[:, k:])
-        return np.concatenate(slopes), np.concatenate(rows)
+            parts.append((mean[:, k:], -covariance[:, k:], times(slope.mT**2, weights)))
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def information(self, law: NormalLaw) -> Array:
         """Minus the Hessian of the log marginal likelihood in `law.free`."""

@@ -126,8 +126,6 @@ class SubjectsResult:
         group, law, found = self.group, self.fit.law, []
         if not self.converged:
             found.append(f"The fit did not converge: {self.reason}.")
-        if self.log_ml_error > np.sqrt(max(len(self.log_evidence) / 100, 1)):
-            found.append("The integrals are imprecise. Fewer varying parameters would help.")
         vague = (group["mean_se"] > law.scale).to_numpy()
         if vague.any():
             names = ", ".join(group.index[vague])
