@@ -70,7 +70,7 @@ class Form:
         y = y.round() if self.family.has_atoms else y
         weights = np.append(np.ones(100), [1e-11, 1e-11])
         core = self.family.guess(y, weights, floor).fit(y, weights, floor)
-        return self._wrapped(relayered(law, core=core, held=()))
+        return self._wrapped(relayered(law, core=core, held=(), resolution=0.0))
 
 
 def _lattice(values: Array) -> float:
