@@ -99,7 +99,7 @@ def _values(model: PMCModel, refit: bool, tested: Sequence[Array], whole: Observ
 def _untested(model: PMCModel, tested: Sequence[Array]) -> list[str]:
     keys = [tuple(key.values()) for key in model.margin_keys]
     names = [f"margin{list(key)}" for key in keys if not tested[0][key].any()]
-    for pair in np.argwhere(~tested[1]).tolist() if model.copulas else ():
+    for pair in np.argwhere(~tested[1]).tolist() if model.copulas and model.d == 1 else ():
         names += [f"copula{pair}"] * bool(model.copula(*pair).n_params)
     return [name.replace(" ", "") for name in names]
 
