@@ -11,6 +11,7 @@ from benchmarks.harness import HEADER
 SUITES = [
     "chains",
     "gaps",
+    "studies",
     "copula_evaluation",
     "copula_fitting",
     "images",
@@ -20,6 +21,7 @@ SUITES = [
     "diagnostics_scaling",
     "scaling",
     "gap_accuracy",
+    "approximations",
     "subjects",
     "subject_studies",
 ]

@@ -63,7 +63,7 @@ class Shares:
 
     def __init__(self, probs: Array) -> None:
         self.probs, self._largest = probs, int(probs.argmax())
-        self.moving = np.delete(np.arange(len(probs)), self._largest)
+        self.moving = np.flatnonzero(np.arange(len(probs)) != self._largest)
 
     @property
     def free(self) -> Array:
@@ -74,7 +74,8 @@ class Shares:
         return logs[self.moving] - logs[self._largest]
 
     def with_free(self, x: Array) -> Self:
-        ratios = np.exp(np.insert(x, self._largest, 0.0))
+        ratios = np.ones(len(self.probs))
+        ratios[self.moving] = np.exp(x)
         return type(self)(ratios / ratios.sum())
 
     def box(self) -> Array:

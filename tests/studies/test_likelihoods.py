@@ -65,3 +65,40 @@ def test_files_keep_every_feature(margin, feature, dependent, tmp_path):
     )
     assert after == pytest.approx(before, abs=1e-11)
     assert restored.n_params == model.n_params
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_joined_channels_across_missing_cells_are_close_to_enumeration(seed):
+    raw = tables("joined", dependent=True)
+    model, _, y, _ = sample(raw, 7, seed)
+    y[2] = y[3, 0] = y[5, 1] = np.nan
+    (_, probs, log_lik), truth = pmc.classify(model, y), studies.posterior(raw, y)
+    assert log_lik == pytest.approx(truth[0], abs=0.05)
+    assert_allclose(probs, truth[1], atol=0.05)
+
+
+def test_one_state_of_joined_channels_is_the_kalman_smoother():
+    raw = tables("joined", dependent=True)
+    raw["model"]["K"], raw["prior"]["A"] = 1, [[1.0]]
+    raw["margins"], raw["copulas"] = raw["margins"][:1], raw["copulas"][:1]
+    raw["margins"][0]["channels"][1] = raw["margins"][0]["channels"][0]  # both standard normal
+    model, _, y, _ = sample(raw, 9)
+    y[[0, 4, 5]] = y[2, 0] = y[8, 1] = np.nan
+    cov, holes = studies.scores_cov(raw, [0] * 9), np.isnan(y).ravel()
+    gain = np.linalg.solve(cov[np.ix_(~holes, ~holes)], cov[np.ix_(~holes, holes)]).T
+    laws, cells = pmc.impute(model, y), np.isnan(y[np.isnan(y).any(axis=1)])
+    assert laws.log_lik == pytest.approx(studies.posterior(raw, y)[0], abs=1e-10)
+    assert_allclose(laws.mean[cells], gain @ y.ravel()[~holes], atol=1e-10)
+    variances = (cov[np.ix_(holes, holes)] - gain @ cov[np.ix_(~holes, holes)]).diagonal()
+    assert_allclose(laws.sd[cells] ** 2, variances, atol=1e-10)
+
+
+def test_shared_effects_have_their_gradient_and_count_once():
+    raw = tables("zero-gamma", "margins", dependent=True)
+    apart = pmc.PMCModel.from_dict(raw).n_params
+    raw["model"]["shared_effects"] = True
+    raw["margins"][1]["location_effects"] = raw["margins"][0]["location_effects"]
+    model, _, y, covariates = sample(raw, 130)
+    check_gradient(model, data := pmc.observe(model, y, covariates=covariates))
+    assert model.n_params == apart - 4
+    pmc.PMCModel.from_dict(pmc.mle(model, data, {"max_iter": 5})[0].raw)  # they are still shared

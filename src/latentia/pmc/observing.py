@@ -61,7 +61,7 @@ def columns_of(piece: Any) -> dict[str, Any]:
         return named
     if getattr(piece, "name", None) is not None:
         return {str(piece.name): piece}
-    if hasattr(piece, "cat") or hasattr(piece, "categories"):
+    if hasattr(piece, "iloc") or hasattr(piece, "categories"):
         return {"x0": piece}
     array = piece if isinstance(piece, np.ndarray) else np.array(piece, dtype=object)
     if array.ndim not in (1, 2) or not array.size:

@@ -126,7 +126,7 @@ class Recipe:
     def start(self, guess: Array, forms: Forms, track: Any) -> PMCModel:
         posterior = Posterior.of_weights(self._aligned(guess), self.data)
         model = self._built(posterior, forms, track, self._first_columns(("location", "scale")))
-        if self.regression and forms:
+        if columns_of(model, "location") or columns_of(model, "scale"):
             model = _shared(model, True)
         if self.constraints and self.data.labels is None:
             renumbered = (
@@ -153,6 +153,15 @@ class Recipe:
         if model.K > 1 and not isinstance(phases, str) and np.max(phases) > 1:
             return model.replace(phases=tuple(np.broadcast_to(phases, model.K).tolist()))
         return model
+
+    def may_help(self, model: PMCModel, forms: Sequence[Form]) -> bool:
+        """False if they only add a mass at zero, and no state has more zeros than it expects."""
+        law, data = model.margins[0], self.data
+        if model.d > 1 or type(law) is not forms[0].family or forms[0].atoms != (0,):
+            return True
+        probs = Posterior.under(model, data).probs * ~data.missing
+        expected = probs.sum(axis=1) * [margin.pdf(0) for margin in model.margins]
+        return bool((probs @ (data.y == 0) > expected + np.sqrt(expected) / 2).any())
 
     def recast(self, model: PMCModel, forms: Sequence[Form]) -> PMCModel:
         """The same chain, with margins of these forms."""

@@ -32,6 +32,7 @@ from latentia.regimes.recipe import Forms, Recipe, shape_of
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
+_WITNESSES = 4
 # From the fifth on, a state of a copula chain must gain this many nats a row for the search to go on.
 _LEAST_GAIN = 0.03
 
@@ -216,7 +217,11 @@ class Search:
         return bool(track and (self.data.d > 1 or self.recipe.forms[0][0].lattice))
 
     def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
-        fresh = list(self.guesses.fresh(k))
+        # In counts and categories the spread follows the level, so later guesses add nothing.
+        few = self._is_dear(track) or (
+            self.data.d == 1 and self.recipe.forms[0][0].family.has_atoms
+        )
+        fresh = list(itertools.islice(self.guesses.fresh(k), 3 + (k > 2) if few else None))
         inherited = [self.guesses.in_turn(k, self.sample)] if self.choices.constraints else []
         for seed in seeds:
             same_track = bool(seed.model.copulas) == bool(track)
@@ -224,7 +229,7 @@ class Search:
                 probs = Posterior.under(seed.model, self.sample).probs
                 inherited += self.guesses.splits(probs) if same_track else [probs + 1e-9]
         if self._is_dear(track):
-            return fresh[:3] + inherited[:4]
+            return fresh + inherited[:4]
         # With many states, most of what is new comes from the splits.
         return (fresh[:4] if k > 3 and inherited else fresh) + inherited
 
@@ -242,7 +247,12 @@ class Search:
         # Early ranks are a poor guide, so small models, which are cheap, get a longer first run.
         size = max([10, *(model.n_params for model in models)])
         dear = any(model.copulas and self._is_dear(CopulaProduct) for model in models)
-        field = self._improved(models, 6 if dear else max(10, 400 // size))
+        first = 6 if dear else max(10, 400 // size)
+        field = self._improved(models[:_WITNESSES], first)
+        agreeing = [c for c in field if c.converged and abs(c.log_lik - field[0].log_lik) < 0.01]
+        # When a plain chain's most unlike starts all end in one place, the others would too.
+        if len(agreeing) < _WITNESSES or field[0].collapses or field[0].model.copulas:
+            field = _ranked(field + self._improved(models[_WITNESSES:], first))
         for places, steps in _HEATS:
             runners: list[Candidate] = []
             while field and all(runner.collapses for runner in runners):
@@ -298,7 +308,8 @@ class Search:
         if any(own[1:] for own in self.recipe.forms) and model.d > 1:
             families = [self.recipe.chosen_forms(model)]
         for forms in filter(None, families):
-            found += self._finished(self.recipe.recast(model, forms), _sound_score(found))
+            if self.recipe.may_help(model, forms):
+                found += self._finished(self.recipe.recast(model, forms), _sound_score(found))
         if track and len(self.choices.copulas) > 1:
             found += self._independent_switches(_ranked(found)[0])
             found += self._other_copulas(_ranked(found)[0])
