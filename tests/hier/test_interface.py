@@ -1,5 +1,7 @@
 """Priors, M-steps, `EMModel`, and the comparison of models."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -115,6 +117,14 @@ def test_a_compiled_model_keeps_its_own_transforms():
             None, cognitive.sdt_fit, ["dprime", "c"], [hier.norm2beta, lambda x: x]
         )
     assert model.get_param_transform("dprime")(-1.5) == -1.5
+
+
+def test_a_fitted_model_can_be_pickled():
+    model = hier.EMModel([*zip(*groups.learning_study(0, 5), strict=True)], cognitive.rw1a1b_model)
+    model.fit()
+    again = pickle.loads(pickle.dumps(model))
+    assert (again.fit_func, again.simulate_func) == (cognitive.rw1a1b_fit, cognitive.rw1a1b_sim)
+    assert hier.compare_models([again]) == hier.compare_models([model])
 
 
 def test_an_identifiability_study_finds_the_simulating_model():

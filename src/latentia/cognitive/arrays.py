@@ -1,6 +1,7 @@
 """The array interface of a model: `X_fit(params, *data)`, and what `X_sim` returns."""
 
 import inspect
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -118,6 +119,12 @@ class FitFunction:
         listed = [inspect.Parameter(name, kind) for name in ("params", *self.arguments)]
         listed += [inspect.Parameter(name, kind, default=v) for name, v in defaults.items()]
         return inspect.Signature(listed)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A built-in model is pickled by name, as a function would be."""
+        if (model := self.model()).mechanism.is_own:
+            return pkgutil.resolve_name, (f"latentia.cognitive:{model.name}_fit",)
+        return super().__reduce_ex__(protocol)
 
     def model(self, n_params: int | None = None, **options: Any) -> Model:
         known = list(inspect.signature(self.build).parameters)[1:]
@@ -247,6 +254,7 @@ def grid_of(model: Model, natural: Array, records: Array) -> Grid:
 
 def described(desc: str, sim: Any, fit: FitFunction) -> ModelSpec:
     model = fit.model()
+    sim.__name__ = sim.__qualname__ = f"{model.name}_sim"
     return ModelSpec(
         model.name, {model.name: {"parameters": [*model.parameters]}}, desc, None, sim, fit
     )

@@ -38,6 +38,7 @@ class EMConfig:
     optim: OptimConfig = field(default_factory=OptimConfig)
     seed: int | None = None
     mstep: str = "gaussian"
+    log_ml_error: float = 0.1  # the error of integration to aim at, for up to 100 subjects
 
     def with_options(self, options: Mapping[str, Any]) -> "EMConfig":
         """A checked copy, with some fields replaced."""
@@ -55,8 +56,9 @@ class EMConfig:
         if new.convergence_custom is not None:
             rules = ("relative_npl", "running_average")
             one_of("convergence_custom", new.convergence_custom, rules)
-        if not (isinstance(new.convergence_crit, Real) and new.convergence_crit > 0):
-            raise InputError(f"convergence_crit must be positive, not {new.convergence_crit!r}")
+        for name in ("convergence_crit", "log_ml_error"):
+            if not (isinstance(value := getattr(new, name), Real) and float(value) > 0):
+                raise InputError(f"{name} must be positive, not {value!r}")
         if new.njobs is not None and not whole_number("njobs", new.njobs, -1024):
             raise InputError("njobs cannot be 0")
         generator(new.seed)

@@ -25,7 +25,6 @@ from latentia.hier.rules import FINEST, rule_of, sampling_error, sobol
 _ROUGH, _EXACT = 0.02, 1e-9  # what a search for a mode may leave to gain
 _OPENING = 12  # the most iterations on modes alone
 _PATIENCE = 10  # iterations without a better marginal likelihood
-_GOOD_ENOUGH = 0.1  # error of the log marginal likelihood, for up to 100 subjects
 
 
 class Stop(enum.Enum):
@@ -53,22 +52,35 @@ class GroupFit:
     reason: str
     n_iter: int
     _posteriors: Any = field(repr=False)
+    _level: int = field(repr=False)
     _seed: Any = field(repr=False)
 
     @property
     def log_ml(self) -> float:
         return float(self.log_evidence.sum())
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps the numbers, but not the data and the functions."""
+        return vars(self) | {"_posteriors": None}
+
+    @property
+    def _live(self) -> Any:
+        if self._posteriors is None:
+            raise InputError("a copied or pickled fit has no likelihoods; ask the original first")
+        return self._posteriors
+
     @functools.cached_property
     def law_covariance(self) -> Array:
         """The covariance of the estimate `law.free`, from the observed information."""
         with numerical_work():
-            self._posteriors.use_level(1, self.law)
+            # Curvature needs more nodes than the evidence did, as far as they are cheap.
+            level = self._level + 1 if self.law.varies.sum() <= 3 else min(self._level, 3)
+            self._live.use_level(min(level, FINEST), self.law)
             return uphill_inverse(self._posteriors.information(self.law))
 
     def draws(self, count: int = 1024) -> Array:
         """(S, count, D) posterior draws under a normal law, allowing for that law's own error."""
-        law, rng, posteriors = self.law, generator(self._seed), self._posteriors
+        law, rng, posteriors = self.law, generator(self._seed), self._live
         with numerical_work():
             rule = sobol(law.factor.shape[1], 2 * count)
             cloud = Cloud(posteriors.likelihoods, rule, law.varies, rng)
@@ -162,7 +174,7 @@ class _Run:
                 return Stop.COARSE
             if settled and surprise < 0.5:
                 return Stop.MAXIMUM
-            if expected < min(surprise, _GOOD_ENOUGH / 4) and radius > 0.1:
+            if expected < min(surprise, self.config.log_ml_error / 4) and radius > 0.1:
                 return Stop.NOISE
             if idle >= _PATIENCE:
                 return Stop.COARSE
@@ -200,7 +212,7 @@ class _Run:
 
     def finish(self, posteriors: Any, most: int) -> GroupFit:
         """Integrate on finer and finer rules, and move the law for up to `most` iterations."""
-        enough = _GOOD_ENOUGH * np.sqrt(max(len(self.everyone) / 100, 1))
+        enough = self.config.log_ml_error * np.sqrt(max(len(self.everyone) / 100, 1))
         error, coarser = np.inf, None
         for level in range(1, FINEST + 2):
             posteriors.use_level(level, self.law)
@@ -226,7 +238,7 @@ class _Run:
             stop = self.ascend(posteriors, most, 1, np.inf)
             self.modes = self._climb(self.law, posteriors.moments.mean, _EXACT)
         converged, reason = stop is not Stop.LIMIT, stop.value
-        if error > 10 * enough:
+        if error > 10 * max(enough, 0.1):
             converged, reason = False, f"the integrals are too imprecise (± {error:.1f})"
         if len(lost := self.everyone[~self.modes.found]):
             names = ", ".join(str(self.likelihoods.names[subject]) for subject in lost[:10])
@@ -240,7 +252,7 @@ class _Run:
             moments.covariance, moments.log_z,
             float(error), converged, reason,
             self.n_iter, posteriors,
-            self.config.seed or 0,
+            level, self.config.seed or 0,
         )  # fmt: skip
 
 
