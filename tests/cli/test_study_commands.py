@@ -161,6 +161,7 @@ def test_words_are_categories(run):
         (["wet", "dry", "Wet"] * 20, "-c y", "line 4, column 'y': 'Wet' is also spelled 'wet'"),
         (["x", "y"] * 20, "-c x --covariate x", "more than once"),
         (["1", "2"] * 20, "-c x --fix scale", "NAME=VALUE"),
+        (["1", "2"] * 20, "-c x --atoms -1,zero", "in place of 'zero'"),
         (["1", "2"] * 20, "-c x --forbid 1", "FROM:TO"),
         (["1", "2"] * 20, "-c x --season day", "--season needs a number"),
         (["1", "2"] * 20, "-c x --margins z=norm", "'z', which is not a channel"),

@@ -114,6 +114,22 @@ def test_covariates_and_seasons_follow_the_stamps_across_a_restart(watch):
     assert "'dusk' is not one of" in watch(["1,day", "1,dusk"], "--start 0")[2]
 
 
+def test_numbered_rows_place_the_seasons(watch, run):
+    model = save(design={"seasons": [{"period": 6}]}, effects={"cos1@6": 2}, time=["t"])
+    y, lines = (
+        pd.Series(Y, range(3, 11)),
+        ["t,flow", *(f"{n + 3},{c}" for n, c in enumerate(CELLS))],
+    )
+    assert watch(lines)[1].prob_low.to_numpy() == pytest.approx(filtered(model, y), abs=1e-8)
+    Path("y.csv").write_text("\n".join(line for line in lines if "-200" not in line))
+    assert f"{latentia.load('m.toml', y).log_lik:.4f}" in run("classify -m m.toml -d y.csv")[1]
+
+
+def test_a_whole_line_shows_the_decimal_mark(watch):
+    save(design={"covariates": [{"name": "heat"}]}, effects={"heat": 1})
+    assert watch(["flow;heat", "5,125;0,5"])[1].equals(watch(["flow,heat", "5.125,0.5"])[1])
+
+
 def test_each_group_has_its_own_filter(watch):
     model = save(by="site")
     lines = ["site,flow", *(line for cell in CELLS for line in (f"a,{cell}", "b,5"))]

@@ -73,13 +73,13 @@ class _Data:
     def __init__(self, model: Any, path: Path, ref: str, table: TableOptions) -> None:
         options = SeriesOptions(**vars(table)).for_model(model)
         options |= {"columns": table.column, "preferred": model.table("fit").get("columns")}
-        if model.design.origin is None:  # only seasons need the times
+        if not model.design.seasons:  # which alone need the times
             options["time"] = None
         by = options["by"]
         frame, self.truth = latentia.io.read_with_states(
             path, ref if ref != "X" or not by else "", named_states=bool(model.names), **options
         )
-        self.sequences = latentia.io.Sequences(frame, bool(by), beside=len(options["beside"]))
+        self.sequences = latentia.io.Sequences(frame, bool(by), True, len(options["beside"]))
         parts = Study(self.sequences, model, False, not options["time"]).arguments()
         self.y = latentia.pmc.observe(model, parts.pop("data"), **parts)
         if self.truth is None and ref not in ("", "X"):
@@ -171,8 +171,10 @@ def _times(model: Any, n: int) -> dict[str, Any]:
     import pandas as pd
 
     design, columns = model.design, SeriesOptions().for_model(model)["time"]
-    if design.origin is None or not columns or len(columns) > 2:
+    if not (design.seasons and columns) or len(columns) > 2:
         return {}
+    if design.origin is None:
+        return dict.fromkeys(columns, range(n))
     stamps = pd.to_datetime(design.origin + design.seconds * pd.RangeIndex(n), unit="s").round("ms")
     return dict(
         zip(columns, [stamps] if len(columns) == 1 else [stamps.date, stamps.time], strict=True)

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from latentia.cli.options import names
 from latentia.exceptions import InputError
 
-Repeated = Annotated[tuple[str, ...], Parameter(show_default=False, allow_leading_hyphen=True)]
+Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
 def _states(text: str) -> Any:
@@ -95,7 +95,7 @@ class FitOptions:
     """FROM:TO rules out a move between two states. May be repeated."""
     resolution: Repeated = ()
     """The step to which values were rounded, none or auto; COLUMN=STEP for one channel."""
-    atoms: Repeated = ()
+    atoms: Annotated[Repeated, Parameter(allow_leading_hyphen=True)] = ()
     """Values with a probability of their own, none or auto; COLUMN=VALUES for one channel."""
     durations: str = "geometric"
     """Phases of the dwell times: a number, one for each state with commas between, or auto."""

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -120,7 +121,8 @@ def _reader(model: Any, table: LineOptions) -> tuple[Any, dict[str, Any]]:
 class _Feed:
     """A stream that takes the reader's lines, and keeps its seasons in step with their stamps."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, started: bool) -> None:
+        self._started = started or stream.n_rows > 0  # whether it knows its place in the seasons
         self.stream, self._design = stream, stream.model.design
 
     def _follow_clock(self, line: Any) -> None:
@@ -144,6 +146,9 @@ class _Feed:
         try:
             if line.date is not None:
                 self._follow_clock(line)
+            elif not self._started and re.fullmatch(r"-?[0-9]{1,15}", line.stamp):
+                self.stream.clock = float(line.stamp)  # row numbers, as in `pmc.observe`
+            self._started = True
             if line.fault:
                 raise CSVLoadError(line.fault)
             y, given = line.values[:d], dict(zip(names, line.values[d:], strict=True))
@@ -185,7 +190,7 @@ def watch(
         level, first = first.alpha, _resumed(state, chain)
         first.alpha = first.alpha if alpha is None else level
         first.clock = first.clock if start is None else float(start)
-    cell, feeds, faults = latentia.io.text_cell, {"": _Feed(first)}, 0
+    cell, feeds, faults = latentia.io.text_cell, {"": _Feed(first, start is not None)}, 0
     names, begun = [*map(cell, chain.state_names)], False
 
     def begin() -> None:
@@ -213,7 +218,7 @@ def watch(
                     continue
                 if line.group not in feeds:
                     stream = latentia.pmc.Stream(chain, first.alpha, start=start or 0)
-                    feeds[line.group] = _Feed(stream)
+                    feeds[line.group] = _Feed(stream, start is not None)
                 feed = feeds[line.group]
                 reading, fault = feed.take(line, strict)
                 if fault:
