@@ -9,7 +9,7 @@ from tests.oracles import studies
 from tests.studies.cases import sample, tables
 
 HEADER = (
-    "| Chain and gaps | Log-likelihood, nats: median | worst | State probability: median | worst |\n"
+    "| Chain and gaps | Log-likelihood, nats: median | worst | Probability: median | worst |\n"
     "|---|--:|--:|--:|--:|"
 )
 SERIES = 40

@@ -22,7 +22,7 @@ def correlations(x: Array, d: int) -> Array:
     roots = np.broadcast_to(np.eye(d), (*x.shape[:-1], d, d)).copy()
     roots[..., *np.tril_indices(d, -1)] = np.sinh(x)
     roots /= np.linalg.norm(roots, axis=-1, keepdims=True)
-    return roots @ roots.swapaxes(-1, -2)
+    return np.where(np.eye(d), 1.0, roots @ roots.swapaxes(-1, -2))
 
 
 def matrix_power(symmetric: Array, power: float) -> Array:

@@ -14,7 +14,7 @@ def _kind(law: Any) -> Any:
     if isinstance(law, Joined):
         return [_kind(channel) for channel in law.laws]
     atoms = [] if law.lattice else [a for layer in law.layers for a in getattr(layer, "atoms", ())]
-    return law.lattice, law.ordered, atoms, getattr(law, "names", ()) * (law is law.core)
+    return law.lattice, atoms, getattr(law, "names", ()) * (law is law.core)
 
 
 def require_compatible(model: Any) -> None:

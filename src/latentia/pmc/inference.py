@@ -39,7 +39,7 @@ def filtered(model: PMCModel, Y: Any, gap_nodes: int | None, **options: bool) ->
 def classify(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> tuple[Any, Any, float]:
     """The most probable state of each row, P(x_n | Y) as (N, K), and the log-likelihood."""
     run = filtered(model, Y, gap_nodes)
-    if run.steps.crossing or model.phases:
+    if run.steps.crossing or run.steps.scores or model.phases:
         states = (probs := folded(run.steps.model, Posterior.after(run).probs)).argmax(axis=0)
     else:
         states, probs = run.smooth(), run.probs

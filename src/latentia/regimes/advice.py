@@ -26,6 +26,8 @@ def _gaussian_like(law: Margin) -> tuple[Array, Array]:
         links = np.eye(law.d)
         links[np.ix_(law.linked, law.linked)] = law.correlation
         return means, links * np.sqrt(np.outer(variances, variances))
+    if law.has_atoms and law.core.support[0] == 0 < law.centre:  # roots steady a count's spread
+        return np.sqrt([law.centre]), np.array([[law.spread**2 / (4 * law.centre) + 1e-300]])
     if law.has_atoms:
         return np.array([law.centre]), np.array(
             [[law.spread**2 + 1e-3 * law.core.spread**2 + 1e-300]]

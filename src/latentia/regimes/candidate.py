@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -120,3 +120,14 @@ def improve(
         return None
     ending = run.converged, run.reason
     return Candidate(model, posterior.log_lik, data.n_observed, *ending, found, bool(held))
+
+
+def best_first(candidates: Iterable[Candidate | None]) -> list[Candidate]:
+    """Best first. Scores are rounded, so that order does not hang on the last digits."""
+    found = [candidate for candidate in candidates if candidate]
+    top = max((candidate.score for candidate in found), default=0.0)
+    return sorted(found, key=lambda c: (c.unsoundness, round(top - c.score, 6)))
+
+
+def sound_score(candidates: Iterable[Candidate]) -> float:
+    return max((c.score for c in candidates if not c.collapses), default=-math.inf)

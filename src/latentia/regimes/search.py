@@ -24,8 +24,9 @@ from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import pair_samples
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.regimes.candidate import Candidate, improve
+from latentia.regimes.candidate import Candidate, best_first, improve, sound_score
 from latentia.regimes.choices import AUTO_LAG_STATES, Choices
+from latentia.regimes.finals import Finals
 from latentia.regimes.forms import FINE_LATTICE, dithered, smooth_forms
 from latentia.regimes.guesses import Guesses, excerpt, without_gaps
 from latentia.regimes.recipe import Forms, Recipe, shape_of
@@ -33,21 +34,10 @@ from latentia.regimes.recipe import Forms, Recipe, shape_of
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
 _WITNESSES = 4
-# From the fifth on, a state of a copula chain must gain this many nats a row for the search to go on.
+# From the fifth on, a copula chain's state must gain this many nats a row for the search to go on.
 _LEAST_GAIN = 0.03
 
 Track = type[CopulaVirt] | None
-
-
-def _ranked(candidates: Iterable[Candidate | None]) -> list[Candidate]:
-    """Best first. Scores are rounded, so that order does not hang on the last digits."""
-    found = [candidate for candidate in candidates if candidate]
-    top = max((candidate.score for candidate in found), default=0.0)
-    return sorted(found, key=lambda c: (c.unsoundness, round(top - c.score, 6)))
-
-
-def _sound_score(candidates: Iterable[Candidate]) -> float:
-    return max((c.score for c in candidates if not c.collapses), default=-math.inf)
 
 
 class Search:
@@ -99,25 +89,26 @@ class Search:
                 self.report(f"{k} state{'s' * (k > 1)}, {kind}")
                 self._explored.add((k, bool(track)))
                 seeds = [past[-1] for past in history.values() if past]
-                history[track] += _ranked(self._explore(k, track, seeds))[:1]
+                history[track] += best_first(self._explore(k, track, seeds))[:1]
             if self.choices.open_ended:
                 tracks = [track for track in tracks if self._promising(history[track], k)]
         if not self.tried:
             raise InputError(f"no model of the families asked for suits these data{self._failure}")
         if self.recipe.moves():
             self.report("effects and durations")
-            leaders = {candidate.model.K: candidate for candidate in _ranked(self.tried)[::-1]}
-            for leader in _ranked(leaders.values())[:2]:
+            leaders = {candidate.model.K: candidate for candidate in best_first(self.tried)[::-1]}
+            for leader in best_first(leaders.values())[:2]:
                 self.tried += self._refined(leader)
         if self.data is not self.whole:
             self.report("on the data as they are")
-            self.data, self.tried = self.whole, self._on_whole(_ranked(self.tried))
-        if not (best := _ranked(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
+            finals = Finals(self.recipe, self.whole, self._improve, self.max_iter)
+            self.data, self.tried = self.whole, finals.run(best_first(self.tried))
+        if not (best := best_first(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
             self.report("finishing the best model")
             self.tried[self.tried.index(best)] = (
                 self._improve(best.model, self.data, self.max_iter) or best
             )
-        return _ranked(self.tried)
+        return best_first(self.tried)
 
     def cut_short(self, best: Candidate) -> bool:
         """Whether no model of its kind with one more state was tried."""
@@ -138,7 +129,7 @@ class Search:
                     max_iter=min(100, self.max_iter),
                     rival=best.score,
                 )
-                rivals = _ranked(parallel_map(task, others, self.n_jobs))
+                rivals = best_first(parallel_map(task, others, self.n_jobs))
                 if not rivals or rivals[0].rank <= best.rank:
                     break
                 found.append(best := rivals[0])
@@ -146,45 +137,6 @@ class Search:
             if (idle := idle + 1) == len(moves):
                 break
         return found
-
-    def _on_whole(self, ranked: list[Candidate]) -> list[Candidate]:
-        """The leaders scored on the data with their gaps and rounding; the best refitted."""
-        exact = Recipe(self.choices, self.choices.forms, self.whole)
-        smoothed = self.recipe.forms is not self.choices.forms
-
-        def restored(model: PMCModel) -> PMCModel:
-            return exact.recast(model, exact.forms_of(model)) if smoothed else model
-
-        ranked = [c for c in ranked if c.unsoundness <= max(ranked[0].unsoundness, 1)]
-        leaders = [c for c in ranked[:6] if c.score > ranked[0].score - 25]
-        leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
-        scored = _ranked(self._improve(restored(c.model), self.whole, 0) for c in leaders)
-        # Joined-up rows understate dependence, so the best copula chain is always refitted.
-        dependent = next((c for c in scored if c.model.copulas), None)
-        for n, candidate in enumerate(scored):
-            rival = _sound_score(scored)
-            if candidate is dependent or (n < 2 and candidate.score > rival - 3):
-                scored[n] = (
-                    self._improve(candidate.model, self.whole, self.max_iter, rival) or candidate
-                )
-        if not scored:
-            raise InputError("the dependence is too close to perfect to cross these gaps")
-        for leader in _ranked(scored)[:2] if smoothed else ():
-            if leader.score > _sound_score(scored) - 25:
-                scored += self._with_other_forms(leader, exact)
-        return scored
-
-    def _with_other_forms(self, leader: Candidate, exact: Recipe) -> list[Candidate]:
-        """Count laws, and laws without a mass at zero, had no part in a search on smoothed values."""
-        cut, found = without_gaps(self.whole), []
-        best = self._improve(leader.model, cut, 0) or leader
-        for form in exact.forms[0]:
-            if form.family.has_atoms or form.atoms != self.recipe.forms[0][0].atoms:
-                first = self._improve(exact.recast(leader.model, [form]), cut, 0)
-                if first and first.score > best.score - 25 - 0.05 * cut.n_observed:
-                    found.append(self._improve(first.model, cut, self.max_iter, best.score))
-        winners = [c for c in _ranked(found)[:1] if c.score > best.score - 10]
-        return _ranked(self._improve(c.model, self.whole, self.max_iter) for c in winners)
 
     def _promising(self, past: list[Candidate], k: int) -> bool:
         """Whether a track may still win with one more state."""
@@ -199,8 +151,8 @@ class Search:
             and k >= AUTO_LAG_STATES
         ):
             return False
-        gain = past[-1].score - _sound_score(past[:-1])
-        behind = _sound_score(self.tried) - past[-1].score
+        gain = past[-1].score - sound_score(past[:-1])
+        behind = sound_score(self.tried) - past[-1].score
         enough = gain > _LEAST_GAIN * self.data.n_observed * bool(k > 4 and past[-1].model.copulas)
         return past[-1].model.K == k and not past[-1].collapses and enough and behind <= 4 * gain
 
@@ -210,7 +162,7 @@ class Search:
         task = partial(
             self._improve, data=self.sample, max_iter=min(steps, self.max_iter), rival=rival
         )
-        return _ranked(parallel_map(task, map(self.recipe.imposed, models), self.n_jobs))
+        return best_first(parallel_map(task, map(self.recipe.imposed, models), self.n_jobs))
 
     def _is_dear(self, track: Track) -> bool:
         """Rectangles and lags cost ten times a copula's density, so they get fewer starts."""
@@ -252,7 +204,7 @@ class Search:
         agreeing = [c for c in field if c.converged and abs(c.log_lik - field[0].log_lik) < 0.01]
         # When a plain chain's most unlike starts all end in one place, the others would too.
         if len(agreeing) < _WITNESSES or field[0].collapses or field[0].model.copulas:
-            field = _ranked(field + self._improved(models[_WITNESSES:], first))
+            field = best_first(field + self._improved(models[_WITNESSES:], first))
         for places, steps in _HEATS:
             runners: list[Candidate] = []
             while field and all(runner.collapses for runner in runners):
@@ -261,9 +213,9 @@ class Search:
                     break
                 done = [candidate for candidate in heat if candidate.converged]
                 going = [candidate.model for candidate in heat if not candidate.converged]
-                runners += done + self._improved(going, steps, _sound_score(heat))
-            field = _ranked(runners)
-        return _ranked(self._tidied(field[:2]))
+                runners += done + self._improved(going, steps, sound_score(heat))
+            field = best_first(runners)
+        return best_first(self._tidied(field[:2]))
 
     def _tidied(self, found: list[Candidate]) -> list[Candidate]:
         """Where independence is allowed, it replaces a copula that only threads a switch or two."""
@@ -299,9 +251,11 @@ class Search:
         if families and (not found or found[0].collapses or found[0].held):
             # Wild values may have led the first family astray; the last has the heaviest tails.
             found += self._race(self._starts(guesses[:6], families.pop(), track))[:1]
-        if not found or (_ranked(found)[0].unsoundness > 1 and self.choices.plain):
+        if not found or (best_first(found)[0].unsoundness > 1 and self.choices.plain):
             return []
-        if (model := self.recipe.completed(_ranked(found)[0].model)) is not _ranked(found)[0].model:
+        if (model := self.recipe.completed(best_first(found)[0].model)) is not best_first(found)[
+            0
+        ].model:
             if not (found := self._finished(model)):
                 return []
             model = found[0].model
@@ -309,19 +263,19 @@ class Search:
             families = [self.recipe.chosen_forms(model)]
         for forms in filter(None, families):
             if self.recipe.may_help(model, forms):
-                found += self._finished(self.recipe.recast(model, forms), _sound_score(found))
+                found += self._finished(self.recipe.recast(model, forms), sound_score(found))
         if track and len(self.choices.copulas) > 1:
-            found += self._independent_switches(_ranked(found)[0])
-            found += self._other_copulas(_ranked(found)[0])
-            for escape in self._race(self._other_shapes(_ranked(found)[0]))[:1]:
-                if escape.score > _sound_score(found) - 2 * escape.penalty / k:
+            found += self._independent_switches(best_first(found)[0])
+            found += self._other_copulas(best_first(found)[0])
+            for escape in self._race(self._other_shapes(best_first(found)[0]))[:1]:
+                if escape.score > sound_score(found) - 2 * escape.penalty / k:
                     found += [escape, *self._other_copulas(escape)]
         if self.sample is not self.data:
-            on_sample, found = _ranked(found), []
+            on_sample, found = best_first(found), []
             for candidate in on_sample:
                 if candidate.log_lik > on_sample[0].log_lik - 15 or not found:
-                    rival = _sound_score(self.tried + found)
-                    found += _ranked(
+                    rival = sound_score(self.tried + found)
+                    found += best_first(
                         [self._improve(candidate.model, self.data, self.max_iter, rival)]
                     )
         self.tried += found
@@ -335,7 +289,7 @@ class Search:
         """
         model, k = best.model, best.model.K
         tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
-        behind = best.score < _sound_score(self.tried) - 100
+        behind = best.score < sound_score(self.tried) - 100
         if not 1 < k < 4 or abs(tau) < 0.2 or behind or self._is_dear(CopulaProduct):
             return []
         shapes: dict[float, type[CopulaVirt]] = {}  # the first family that leans each way

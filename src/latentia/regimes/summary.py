@@ -65,7 +65,7 @@ def _acting(effects: dict[str, list[str]], shared: bool) -> str:
     if not parts:
         return "No effect of the covariates or seasons was worth its parameters."
     text = f"Effects {'; '.join(parts)}. "
-    text += "All states' margins share them. " * bool(
+    text += "Those on the margins are the same in every state. " * bool(
         shared and (effects["location"] or effects["scale"])
     )
     return text + "The laws and transitions above hold at average covariates."

@@ -82,14 +82,24 @@ class ScoreFilter:
         kernels.forward(self.routes, self.rows, log_weights, int(bool(opening)))
 
     @property
+    def collapses(self) -> bool:
+        """Whether some measured row follows, through a lag, one whose scores are uncertain."""
+        rows = self.rows
+        carried = (rows.slots[:-1] >= 0) & ~rows.starts[1:] & ~self.data.missing[1:]
+        return len(self.routes.sources) > self.model.K and bool(carried.any())
+
+    @property
     def exact(self) -> bool:
         """Whether no mixture or truncated law had to be replaced by a Gaussian."""
-        rows = self.rows
-        intervals = (rows.low < rows.high).sum(axis=2).max(axis=0)
-        if len(self.routes.sources) == self.model.K:
-            return bool(intervals.max() < 2)
-        carried = (rows.slots[:-1] >= 0) & ~rows.starts[1:] & ~self.data.missing[1:]
-        return not (intervals.max() > 1 or carried.any())
+        return not (self.collapses or (self.rows.low < self.rows.high).sum(axis=2).max() > 1)
+
+    def pairs(self) -> Array:
+        """(K, K, N) posteriors of the steps, as the log-likelihood's slopes in their weights.
+
+        Going back over the weights alone would miss what later rows say about a collapsed mixture.
+        """
+        pairs = np.maximum(self.pulls(1).pairs, 0)
+        return pairs / pairs.sum(axis=(0, 1))
 
     def pulls(self, bins: int, smoothed: Array | None = None) -> kernels.Pulls:
         return _pulled(self.routes, self.rows, self.log_weights, bins, smoothed)

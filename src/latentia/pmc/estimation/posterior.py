@@ -42,6 +42,8 @@ class Posterior:
     ) -> Posterior:
         """Smooth a filtered chain. `visit` sees the laws inside its gaps, a batch at a time."""
         model, data, crossing = run.steps.model, run.steps.data, run.steps.crossing
+        if (cells := run.steps.scores) and cells.collapses:
+            return cls._of_pairs(cells.pairs(), data, run.log_lik)
         opening, counts = crossing and crossing.opening(run.probs), np.zeros((model.K, model.K))
         dependent = bool(model.copulas or model.pair_margins or model.drivers or keep_pairs)
         pairs: Any = np.empty((model.K, model.K, len(data))) if dependent else None
@@ -54,6 +56,12 @@ class Posterior:
                     visit(inside)
             counts = pairs.sum(axis=2)
         return cls(data, run.probs, counts, pairs, run.log_lik)
+
+    @classmethod
+    def _of_pairs(cls, pairs: Array, data: Observations, log_lik: float) -> Posterior:
+        probs = pairs.sum(axis=0)
+        pairs[..., data.first_rows] = 0
+        return cls(data, probs, pairs.sum(axis=2), pairs, log_lik)
 
     @classmethod
     def of_path(cls, path: Indices, k: int, data: Observations) -> Posterior:
