@@ -15,7 +15,7 @@ from latentia._numerics.ranks import cumulative_weight, kendall_tau, mid_ranks
 from latentia._numerics.unit import Unit
 from latentia.copulas.likelihood import PairSample
 from latentia.copulas.points import EPS, as_unit
-from latentia.copulas.ties import Table, Ties
+from latentia.copulas.ties import Table, Ties, plainly_untied
 from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -114,16 +114,22 @@ class Observations(PairSample):
         low, high = columns.min(axis=1), columns.max(axis=1)
         if (low == high).any():
             raise InputError(f"column {np.argmax(low == high)} is constant, so it has no copula")
+        untied = False
         if not pseudo_obs:
             if weights is not None:
                 _warn_if_light(mass, 3)
-            columns = np.array([mid_ranks(x, mass) for x in columns]) / (mass.sum() + 1)
+            columns = np.array([mid_ranks(x, mass) for x in columns])
+            untied = weights is None and plainly_untied(columns)
+            columns /= mass.sum() + 1
         elif low.min() <= 0 or high.max() >= 1:
             raise InputError(
                 "pseudo-observations must lie strictly between 0 and 1, and these run from "
                 f"{low.min():g} to {high.max():g}"
             )
-        return cls(as_unit(columns[0]), as_unit(columns[1]), mass, kept)
+        sample = cls(as_unit(columns[0]), as_unit(columns[1]), mass, kept)
+        if untied:
+            sample.ties = None
+        return sample
 
     @cached_property
     def ties(self) -> Ties | None:

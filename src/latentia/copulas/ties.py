@@ -30,6 +30,12 @@ def _distinct(x: Array) -> int:
     return 1 + int(np.count_nonzero(x[1:] != x[:-1]))
 
 
+def plainly_untied(ranks: Array) -> bool:
+    """From (2, n) mid-ranks, with no sort: a tie of t rows takes (t³ − t)/12 off their squares."""
+    n = ranks.shape[1]
+    return n * (n + 1) * (2 * n + 1) / 6 - np.vecdot(ranks, ranks).min() < _LEAST_SHARE * n * n / 5
+
+
 def _spans(levels: Indices, weights: Array) -> Span:
     """Each value's share of the ranks, centred on its mid-rank. A lone value stays a point."""
     masses = np.bincount(levels, weights)
