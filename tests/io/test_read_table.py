@@ -186,3 +186,8 @@ def test_absent_and_oversized_files(saved, tmp_path, monkeypatch):
     monkeypatch.setattr(_text, "MAX_BYTES", 5)
     with pytest.raises(CSVLoadError, match="size limit"):
         read_table(saved("y\n1\n2\n"))
+
+
+def test_a_padded_title_above_a_table_that_begins_with_words(saved):
+    table = read_table(saved("Report,,\n,,\nquarter,a,b\n1959Q1,,\n1959Q2,1,2\n1959Q3,3,4\n"), "b")
+    assert table.b.fillna(0).tolist() == [0, 2, 4]

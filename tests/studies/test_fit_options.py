@@ -262,3 +262,11 @@ RAMP = np.arange(200.0)
 def test_what_cannot_be_done_is_refused_with_its_cause(data, options, message):
     with pytest.raises(InputError, match=message):
         latentia.fit(data, **{"states": 2, **options})
+
+
+def test_seasons_follow_an_index_of_numbers_in_its_own_steps(rng):
+    y = pd.Series(
+        3 * np.sin(2 * np.pi * RAMP / 12) + rng.standard_normal(200), 1000 + 5 * np.arange(200)
+    )
+    result = latentia.fit(y[:150], 1, season=12, **PLAIN)
+    assert result.score(y[157:]) == pytest.approx(result.score(y[157:].to_numpy(), start=157))

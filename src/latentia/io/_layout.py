@@ -130,7 +130,11 @@ def _layout_for(head: str, sep: str, wanted: set[str], missing: frozenset[str]) 
 
     # The header is the best row above the first that looks like the sample.
     full = [index for index, (_, cells) in enumerate(rows) if len(cells) >= width]
-    start = next((i for i in full if not any(is_text(rows[i][1][j]) for j in valued)), full[0])
+    alike = [i for i in full if not any(is_text(rows[i][1][j]) for j in valued)]
+    # A spreadsheet pads a title with empty cells, so that it looks like a row of gaps.
+    measured = next((i for i in alike if any(rows[i][1][j] for j in valued)), 0)
+    worded = max((i for i in full if i < measured and i not in alike), default=-1)
+    start = next((i for i in alike if i > worded), full[0])
     first = rows[start][1]
     if not valued or wanted & set(map(fold, first)) or _is_numbering(first, typical):
         start += 1

@@ -129,11 +129,13 @@ def covariate_values(each: Covariate, column: Any, data: Observations) -> Array:
 
 
 def seconds_of(index: Any) -> Array | None:
-    """A pandas index of times, as seconds on its own wall clock."""
+    """A pandas index of times, as seconds on its own wall clock; one of numbers, as it is."""
     if hasattr(index, "to_timestamp"):
         index = index.to_timestamp()
-    if index is None or index.dtype.kind != "M" or index.hasnans:
+    if index is None or index.dtype.kind not in "Miuf" or index.hasnans:
         return None
+    if index.dtype.kind != "M":
+        return index.to_numpy(dtype=float)
     return (index.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 

@@ -75,7 +75,7 @@ def _calendar(indexes: Sequence[Any]) -> dict[str, float]:
     ):
         return {}
     regular = np.abs(steps - (usual := np.median(steps))) < 0.15 * usual
-    if regular.mean() < 0.99:
+    if regular.mean() < 0.99 or (usual == 1 and indexes[0].dtype.kind in "iu"):  # row numbers
         return {}
     exact = np.mean(steps == usual) > 0.9
     return {
