@@ -215,6 +215,8 @@ def _on_chains() -> Iterator[Study]:
     def margin(model: pmc.PMCModel, y: np.ndarray, rng: Rng) -> dict:
         """On the rows of state 0 in one posterior draw."""
         sample = tests.margin_sample(y, pmc.sample_posterior(model, y, rng), 0)
+        if len(sample) < 8:  # a collapsed state has no p-value, and does not count as rejected
+            return dict.fromkeys((0, 1, "ks"), np.nan)
         u = ndtr((sample - (law := model.margin(0)).loc) / law.scale)
         gap = np.abs(np.sort(u) - (np.arange(len(u)) + 0.5) / len(u)).max() + 0.5 / len(u)
         return dict(enumerate(tests.neyman_components(u, order=2).squares)) | {"ks": gap}
