@@ -14,7 +14,6 @@ from latentia import cognitive, hier
 from tests.oracles.groups import LearningGrid, learning_study
 
 HEADER = "| Work | Baseline, s | latentia, s | Ratio | Note |\n|---|--:|--:|--:|---|"
-_COUNTED = 20  # the most iterations with which a baseline that is not run to its end is charged
 
 
 @cognitive.trial_model(
@@ -87,7 +86,7 @@ def _learning() -> Iterator[str]:
     yield _row("integrated BIC, 2,000 draws", 40 * sample.seconds, ours.seconds, note)
 
 
-def _extrapolated(work: str, n: int, spec, function, means, sds, to_ours) -> str:
+def _extrapolated(work: str, n: int, most: int, spec, function, means, sds, to_ours) -> str:
     """The baseline's iterations are counted with a compiled likelihood, and timed with its own."""
     rng, d = np.random.default_rng(0), len(means)
     sim = spec.sim(hier.EMModel(None, spec).to_natural(rng.normal(means, sds, (n, d))), seed=0)
@@ -97,20 +96,20 @@ def _extrapolated(work: str, n: int, spec, function, means, sds, to_ours) -> str
 
     def fast(x, subject, prior):
         nonlocal calls
-        calls += 1
         value = -compiled.log_lik(subject, to_ours(x)[None, None])[0, 0]
+        calls += np.isfinite(value)  # an impossible point costs the baseline nothing
         return value - prior.logpdf(x) if np.isfinite(value) else 1e7
 
     with np.errstate(all="ignore"):
-        run = baseline.fit(np.arange(n)[:, None, None], fast, d, _COUNTED)
-    x = run.prior.mu
+        run = baseline.fit(np.arange(n)[:, None, None], fast, d, most)
+    x, counted = np.zeros(d), calls
     each = timed(lambda: [function(x, *arguments, run.prior) for arguments in data])
     same = [fast(x, np.array([s]), run.prior) for s in range(n)]
     assert np.allclose(same, each.result)
     assert ours.result["convergence"]
     ending = "converged in" if run.converged else "cut off after"
     note = f"baseline {ending} {len(run.seconds)} iterations"
-    return _row(f"{work}, {n} × {len(data[0][0])}", calls * each.seconds / n, ours.seconds, note)
+    return _row(f"{work}, {n} × {len(data[0][0])}", counted * each.seconds / n, ours.seconds, note)
 
 
 def _from_pyem_ranges(x):
@@ -164,6 +163,7 @@ def rows() -> Iterator[str]:
     yield _extrapolated(
         "two-step",
         30,
+        20,
         cognitive.hybrid_mbmf_model,
         baseline.two_step_fit,
         means,
@@ -171,10 +171,11 @@ def rows() -> Iterator[str]:
         np.asarray,
     )
     means, sds = [1, 0.3, -1.2, 0], [0.3, 0.15, 0.15, 0.2]
-    for n in (30, 100):
+    for n, most in ((30, 200), (100, 20)):
         yield _extrapolated(
             "diffusion",
             n,
+            most,
             cognitive.ddm4_model,
             baseline.diffusion_fit,
             means,

@@ -160,6 +160,7 @@ def test_rival_models_are_compared(study, result):
         ({}, {"ranges": {"beta": (3, 1)}}, "pair"),
         ({}, {"options": {"decay": 1}}, "the model has none"),
         ({"months": lambda t: 12 * t["age"]}, {"covariates": ["age", "months"]}, "tell apart"),
+        ({"pair": lambda t: np.where(t["pair"], "ab", "AB")}, {}, "both 'AB' and 'ab'"),
         ({"id": "s1"}, {}, "two or more subjects"),
         ({"key": None}, {}, "only 0 of"),
         ({"won": "x"}, {}, "rewards is 'x', but must be a finite number"),

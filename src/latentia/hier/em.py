@@ -239,7 +239,7 @@ class _Run:
             self.modes = self._climb(self.law, posteriors.moments.mean, _EXACT)
         converged, reason = stop is not Stop.LIMIT, stop.value
         if error > 10 * max(enough, 0.1):
-            converged, reason = False, f"the integrals are too imprecise (± {error:.1f})"
+            converged, reason = False, f"the integrals are too imprecise (error {error:.1f})"
         if len(lost := self.everyone[~self.modes.found]):
             names = ", ".join(str(self.likelihoods.names[subject]) for subject in lost[:10])
             converged, reason = False, f"no smooth mode was found for subject {names}"

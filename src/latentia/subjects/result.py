@@ -161,7 +161,7 @@ class SubjectsResult:
             parts.append(f"Correlations between subjects' values:\n{as_text(correlations)}")
         if check:
             parts.append(f"Posterior predictive check:\n{as_text(self.predictive_check())}")
-        scores = f"Log marginal likelihood {self.log_ml:.2f} ± {self.log_ml_error:.2f}"
+        scores = f"Log marginal likelihood {self.log_ml:.2f} (error {self.log_ml_error:.2f})"
         scores += f" with {self.n_params} group parameters; integrated BIC {self.bic:.1f}."
         return "\n\n".join([*parts, "\n".join([scores, *self.findings])])
 

@@ -1,5 +1,6 @@
 """A table of trials, and how a model's columns are found in it."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -25,6 +26,17 @@ def shown(label: Any) -> str:
     return f"{label:g}" if isinstance(label, float) else str(label)
 
 
+def _check_spellings(name: Any, labels: pd.Index) -> None:
+    """Two spellings of one label would quietly split a subject, a block or a group."""
+    seen: dict[str, str] = {}
+    for label in labels if labels.inferred_type in ("string", "categorical") else ():
+        key = unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip(".")
+        if seen.setdefault(key, label) != label:
+            raise InputError(
+                f"{name} has both {seen[key]!r} and {label!r}; spell them alike, or rename one"
+            )
+
+
 class Study:
     """The table with its subjects, in order of appearance. `order` sorts each one's trials."""
 
@@ -34,6 +46,7 @@ class Study:
         if who.isna().any():
             raise InputError(f"row {who.index[who.isna()][0]} has no {subject}")
         self.subject, labels = pd.factorize(who)
+        _check_spellings(subject, labels)
         self.names = pd.Index(labels, name=who.name)
         if len(labels) < 2:
             raise InputError(f"a group needs two or more subjects; {subject!r} has {len(labels)}")
@@ -64,6 +77,7 @@ class Study:
 
     def _levels(self, name: Any, role: str, needed: Any = True) -> tuple[Indices, pd.Index]:
         codes, levels = pd.factorize(self.column(name, role), sort=True)
+        _check_spellings(name, levels)
         if (empty := (codes < 0) & needed).any():
             raise InputError(f"{self.place(int(empty.argmax()))}: {name} is empty")
         return codes, levels
@@ -97,6 +111,7 @@ class Study:
                 f"the covariate {name} mixes numbers with {values[~numeric].iloc[0]!r}"
             )
         codes, levels = pd.factorize(values, sort=True)
+        _check_spellings(name, levels)
         return {f"{name}={shown(level)}": 1.0 * (codes == n) for n, level in enumerate(levels) if n}
 
     def _values(self, role: str, source: Any, shape: tuple[int, ...]) -> Array:
