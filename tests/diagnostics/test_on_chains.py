@@ -174,3 +174,9 @@ def test_pairs_across_gaps_and_sequences():
 def test_refusals(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_without_a_finite_replicate_there_is_no_p_value():
+    found = d.parametric_bootstrap(PLAIN, Y, lambda *_: {0: np.inf}, B=2, refit=False)[0]
+    assert found.n_valid == 0
+    assert np.isnan(found.p_value)

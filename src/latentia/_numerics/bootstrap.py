@@ -63,7 +63,7 @@ def replicates(
 
 def valid(values: Array) -> Array:
     """The replicates that hold no NaN."""
-    return values[~np.isnan(values).reshape(len(values), -1).any(axis=1)]
+    return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
 
 
 def resampled_rows(rng: np.random.Generator, n: int, block: int = 1) -> Indices:
