@@ -45,6 +45,11 @@ def whole_number(name: str, value: Any, low: int, high: float = float("inf")) ->
     return int(value)
 
 
+def listed(value: Any) -> list[Any]:
+    """The items of an option that takes one value or several."""
+    return list(value) if np.iterable(value) and not isinstance(value, str | Mapping) else [value]
+
+
 def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)

@@ -1,7 +1,9 @@
 """Data as a model reads them: categories as codes, with covariates, seasons and labels."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ def name_of(value: Any) -> str | None:
 
 
 def names_in(values: Any) -> tuple[list[str], Indices]:
-    """The distinct names in a column, and each row's index among them; −1 where it is missing.
+    """The distinct names in a column, and each row's index among them; −1 if missing or blank.
 
     A pandas Categorical keeps its order. Other names are sorted, as numbers if they all are.
     """
@@ -33,12 +35,20 @@ def names_in(values: Any) -> tuple[list[str], Indices]:
     column = pd.Series(values.tolist() if isinstance(values, np.ma.MaskedArray) else values)
     codes, found = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
     given = [str(name_of(value)) for value in found]
-    names = list(dict.fromkeys(given))
+    names = [name for name in dict.fromkeys(given) if name.strip()]
     if not isinstance(column.dtype, pd.CategoricalDtype):
         numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce")
         names = sorted(names) if numbers.isna().any() else [names[n] for n in numbers.argsort()]
     places = {name: n for n, name in enumerate(names)}
-    return names, np.array([*map(places.get, given), -1])[codes]
+    return names, np.array([*(places.get(name, -1) for name in given), -1])[codes]
+
+
+def typed(names: Sequence[str]) -> Array:
+    """Names as the booleans or whole numbers that they spell, if they all do."""
+    if {*names} <= {"False", "True"}:
+        return np.array(names) == "True"
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+    return np.array(names).astype(np.int64 if whole else object)
 
 
 def coded(values: Any, known: Sequence[str], what: str) -> Array:
@@ -83,6 +93,15 @@ def encoded(Y: Any, categories: Sequence[Sequence[str]]) -> Any:
     )
 
 
+def _misaligned(index: Any, indexes: Sequence[Any]) -> bool:
+    """Several sequences may each be numbered afresh, but may not hold its rows in another order."""
+    if any(own is None for own in indexes):
+        return False
+    if index.equals(whole := indexes[0].append(list(indexes[1:]))):
+        return False
+    return len(indexes) == 1 or (index.nlevels == whole.nlevels and bool(index.isin(whole).all()))
+
+
 def joined(what: str, values: Any, data: Observations, indexes: Sequence[Any]) -> dict[str, Any]:
     """The columns of per-row `values` given whole, or as a list with one item for each sequence."""
     import pandas as pd
@@ -98,12 +117,8 @@ def joined(what: str, values: Any, data: Observations, indexes: Sequence[Any]) -
         for column in piece.values():
             if np.ndim(column) != 1 or len(column) != length:
                 raise InputError(f"the {what} have {np.size(column)} rows, and the data {length}")
-            index = indexes[n] if len(pieces) == len(indexes) else None
-            if (
-                isinstance(column, pd.Series)
-                and index is not None
-                and not column.index.equals(index)
-            ):
+            own = indexes[n : n + 1] if apart else indexes
+            if isinstance(column, pd.Series) and _misaligned(column.index, own):
                 raise InputError(f"the {what} have another index than the data; align them first")
     if len(pieces) == 1:
         return pieces[0]
@@ -139,20 +154,40 @@ def seconds_of(index: Any) -> Array | None:
     return (index.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
+def is_numbered(index: Any) -> bool:
+    return index is not None and index.dtype.kind in "iu"
+
+
+def checked_start(start: Any) -> float:
+    if not isinstance(start, Real) or not np.isfinite(float(start)):
+        raise InputError(f"start must be the first row's number, not {start!r}")
+    return float(start)
+
+
 def clock_of(design: Design, data: Observations, indexes: Sequence[Any], start: Any) -> Array:
     """Each row's time in steps: from its stamp; or counted from `start`, or from its row number."""
     pieces = []
     for length, index in zip(data.lengths, indexes, strict=True):
         if start is None and design.origin is not None:
-            if (seconds := seconds_of(index)) is None:
+            seconds = seconds_of(index)
+            # Row numbers are not the times that were fitted: they would hardly move the clock.
+            if seconds is None or (
+                length > 1 and abs(np.median(np.diff(seconds))) < design.seconds / 2
+            ):
                 raise InputError(
-                    "this model's seasons follow the clock: give the data a time index (--time), "
+                    "this model's seasons follow the clock: give the data a time index (--time) "
+                    "with the steps that were fitted, "
                     "or give start, the number of rows since the first that was fitted"
                 )
             pieces.append(np.round((seconds - design.origin) / design.seconds))
+        elif start is None and is_numbered(index):
+            rises = np.diff(numbers := index.to_numpy(np.int64))
+            followed = (
+                length > 1 and rises.min() > 0 and np.median(rises) == 1 and not design.count_rows
+            )
+            pieces.append(numbers if followed else numbers[0] + np.arange(length))
         else:
-            numbered = start is None and index is not None and index.dtype.kind in "iu"
-            pieces.append(np.arange(length) + (index[0] if numbered else start or 0))
+            pieces.append(np.arange(length) + (0 if start is None else checked_start(start)))
     return np.concatenate(pieces).astype(float)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._validation import one_of, validated, whole_number
+from latentia._validation import listed, one_of, validated, whole_number
 from latentia.exceptions import InputError
 from latentia.margins import Margin
 from latentia.margins.layers import Layers, by_channel, relayered
@@ -20,12 +20,13 @@ from latentia.pmc.design import Covariate, Design
 from latentia.pmc.drivers import Drivers
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations, as_floats
-from latentia.pmc.observing import clock_of, design_matrix, joined, seconds_of
+from latentia.pmc.observing import clock_of, design_matrix, is_numbered, joined, seconds_of
 from latentia.regimes.dataset import Dataset, categories_of
 
 FEATURES = ("location", "scale", "transitions")
 _GROUPS = {"margins": FEATURES[:2], "both": FEATURES} | {name: (name,) for name in FEATURES}
 MAX_HARMONICS = 12
+_CLEARLY = 5.0  # in nats
 
 
 def _covariate(name: str, column: Any) -> Covariate:
@@ -40,7 +41,7 @@ def _covariate(name: str, column: Any) -> Covariate:
         except InputError as error:
             raise InputError(f"the covariate {name!r}: {error}") from None
         values = values[np.abs(values) < 1e150]
-        varies = len(values) > 1 and np.ptp(values) > 0
+        varies = len(values) > 1 and np.ptp(values) > 1e-150
         covariate = Covariate(
             name=name, **{"centre": values.mean(), "scale": values.std()} if varies else {}
         )
@@ -51,9 +52,9 @@ def _covariate(name: str, column: Any) -> Covariate:
 
 def _seasons(season: Any, rows: int) -> dict[float, int | None]:
     """Each period with its number of harmonics, if that is given."""
-    periods = [] if season is None else [season] if np.ndim(season) == 0 else season
-    given = season if isinstance(season, Mapping) else dict.fromkeys(periods)
-    for period, count in given.items():
+    periods = [] if season is None else listed(season)
+    given = list(season.items()) if isinstance(season, Mapping) else [(p, None) for p in periods]
+    for period, count in given:
         if (
             isinstance(period, bool)
             or not isinstance(period, Real)
@@ -64,24 +65,30 @@ def _seasons(season: Any, rows: int) -> dict[float, int | None]:
             )
         if count is not None:
             whole_number(f"the harmonics of season {period}", count, 1, int(float(period)) // 2)
-    return {float(period): count for period, count in given.items()}
+    return {float(period): count for period, count in given}
 
 
-def _calendar(indexes: Sequence[Any]) -> dict[str, float]:
-    """The origin and the step of a time index that ticks once a row; else nothing."""
+def _timings(indexes: Sequence[Any]) -> list[dict[str, float]]:
+    """The ways to place rows in their seasons, likelier first: by the index, or by counting.
+
+    The two differ where the index skips. Skips that recur, as weekends do, suggest counting.
+    """
     stamps: list[Any] = [seconds_of(index) for index in indexes]
     if any(each is None for each in stamps) or not len(
         steps := np.concatenate([np.diff(each) for each in stamps])
     ):
-        return {}
+        return [{}]
     regular = np.abs(steps - (usual := np.median(steps))) < 0.15 * usual
-    if regular.mean() < 0.99 or (usual == 1 and indexes[0].dtype.kind in "iu"):  # row numbers
-        return {}
-    exact = np.mean(steps == usual) > 0.9
-    return {
-        "origin": float(stamps[0][0]),
-        "seconds": float(usual if exact else steps[regular].mean()),
-    }
+    numbered = usual == 1 and is_numbered(indexes[0])
+    counted: dict[str, float] = {"count_rows": True} if numbered else {}
+    if regular.mean() < 0.5:
+        return [counted]
+    seconds = float(usual if np.mean(steps[regular] == usual) > 0.9 else steps[regular].mean())
+    followed = {} if numbered else {"origin": float(stamps[0][0]), "seconds": seconds}
+    runs = np.diff(np.flatnonzero(~regular))
+    if len(runs) > 1 and np.mean(runs == np.median(runs)) > 0.7:
+        return [counted, followed]
+    return [followed] if regular.all() else [followed, counted]
 
 
 def _require_independent(design: Design, x: Array) -> None:
@@ -204,7 +211,7 @@ def regression_for(
     dataset: Dataset, covariates: Any, season: Any, effects: Any
 ) -> Regression | None:
     """It also gives the dataset's observations their design matrix."""
-    data, names = dataset.observations, [effects] if isinstance(effects, str) else list(effects)
+    data, names = dataset.observations, listed(effects) or [effects]
     seasons = _seasons(season, len(data))
     columns = {} if covariates is None else joined("covariates", covariates, data, dataset.indexes)
     automatic = names == ["auto"]
@@ -224,11 +231,19 @@ def regression_for(
         "covariates": [_covariate(name, column) for name, column in columns.items()],
         "seasons": [{"period": period, "harmonics": count} for period, count in most.items()],
     }
-    design = validated(
-        Design, table | (_calendar(dataset.indexes) if seasons else {}), "covariates"
-    )
-    data.clock = clock_of(design, data, dataset.indexes, None)
-    data.x = design_matrix(design, data, columns)
+
+    def placed(timing: dict[str, float]) -> Design:
+        design = validated(Design, table | timing, "covariates")
+        data.clock = clock_of(design, data, dataset.indexes, None)
+        data.x = design_matrix(design, data, columns)
+        return design
+
+    def misfit(timing: dict[str, float]) -> float:
+        waves = enumerate(placed(timing).names)
+        return _misfit(data, [c for c, name in waves if name.startswith(("cos1@", "sin1@"))])
+
+    usual, *other = _timings(dataset.indexes) if seasons else [{}]
+    design = placed(other[0] if other and misfit(other[0]) < misfit(usual) - _CLEARLY else usual)
     _require_independent(design, data.x[data.observed])
     fixed = [period for period, count in seasons.items() if count]
     regression = Regression(
