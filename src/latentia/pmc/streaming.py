@@ -28,7 +28,7 @@ from latentia.pmc.imputation import Forecast, forecast
 from latentia.pmc.inference import filter_of
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations, Opening
-from latentia.pmc.observing import name_of, observe
+from latentia.pmc.observing import checked_start, name_of, observe
 from latentia.pmc.outliers.flags import DEFAULT_ALPHA
 from latentia.pmc.outliers.predictive import Predictor, p_values
 from latentia.pmc.phases import expanded, folded
@@ -74,7 +74,7 @@ class Stream:
         gap_nodes: Any = None,
     ) -> None:
         self.model, self.alpha = checked_model(model), checked_level("alpha", alpha)
-        self.n_rows, self.log_lik, self.clock = 0, 0.0, float(start)
+        self.n_rows, self.log_lik, self.clock = 0, 0.0, checked_start(start)
         self._chain, self._nodes = expanded(model), check_nodes(gap_nodes)
         self._opening, self._last = Opening(np.zeros(self._chain.K)), None
         self._last_x = np.zeros(len(model.design.names))
@@ -84,10 +84,21 @@ class Stream:
         self._linked = bool(model.copulas or model.pair_margins or model.missingness)
         self._out = np.empty(self._chain.K + 2)
 
+    def _cells(self, y: Any) -> Any:
+        """A row of several channels, in the order in which they were fitted."""
+        if not hasattr(y, "keys"):
+            return [None] * self.model.d if not np.iterable(y) and name_of(y) is None else y
+        cells = {str(name): value for name, value in y.items()}
+        columns = self.model.table("fit").get("columns") or list(cells)
+        if absent := [name for name in columns if name not in cells]:
+            if columns == [f"y{n}" for n in range(len(cells))]:  # they had no names
+                return list(cells.values())
+            raise InputError(f"the row has no {absent[0]!r}; give NaN or None for a missing value")
+        return [cells[name] for name in columns]
+
     def _rows(self, y: Any, **sides: Any) -> Observations:
         """The new row, after the last one if there was any."""
-        if self.model.d > 1 and hasattr(y, "keys"):
-            y = [y[name] for name in self.model.table("fit").get("columns") or y.keys()]
+        y = self._cells(y) if self.model.d > 1 else y
         sides = {key: value for key, value in sides.items() if value is not None}
         cells, own = np.array([y], dtype=object), self.model.design.covariates
         if not own or "covariates" in sides or any(map(name_of, cells.ravel())):
@@ -140,11 +151,9 @@ class Stream:
 
     @numerical_work()
     def _general(self, y: Any, covariates: Any, label: Any) -> tuple[Array, float]:
-        given = (
-            None
-            if covariates is None
-            else {name: [value] for name, value in dict(covariates).items()}
-        )
+        if covariates is not None and not hasattr(covariates, "items"):
+            raise InputError(f"covariates must map names to the row's values, not {covariates!r}")
+        given = None if covariates is None else {name: [v] for name, v in covariates.items()}
         data = self._rows(y, covariates=given, labels=None if label is None else [label])
         run = ForwardPass(ChainSteps(self._chain, data, lattice=self._grid(data)))
         if data.missing[-1]:
@@ -180,6 +189,8 @@ class Stream:
             raise IncompatibleObservationError(
                 f"row {self.n_rows} (counting from 0) holds {y}, which the model rules out"
             ) from None
+        except InputError as error:  # which knows only of this row
+            raise InputError(str(error).replace("row 0 (", f"row {self.n_rows} (", 1)) from None
         self.n_rows += 1
         self.clock += 1
         return Reading(
