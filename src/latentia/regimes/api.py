@@ -24,7 +24,7 @@ from latentia.regimes.search import Search
 
 
 def _in_stated_order(model: PMCModel, data: Observations) -> PMCModel:
-    means, sds = state_moments(Posterior.under(model, data))[..., 0]
+    means, sds = state_moments(model, Posterior.under(model, data))[..., 0]
     return model.reordered(np.lexsort([sds, means]).tolist())
 
 
@@ -46,7 +46,11 @@ def _stored(given: Options) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {str(key): plain(own) for key, own in value.items()}
-        return "none" if value is None else np.asarray(value).tolist()
+        return (
+            "none"
+            if value is None
+            else np.asarray([*value] if isinstance(value, set) else value).tolist()
+        )
 
     always, defaults = (
         ("states", "margins", "copulas", "pair_margins"),
@@ -123,6 +127,7 @@ def fit(
         list(states) if isinstance(states, Iterable) and not isinstance(states, str) else states
     )
     forbidden = list(forbidden) if isinstance(forbidden, Iterable) else forbidden
+    fixed = dict(fixed.items()) if fixed is not None and hasattr(fixed, "items") else fixed
     study = (covariates, season, effects, labels, fixed, forbidden, resolution, atoms, durations)
     given = Options(states, margins, copulas, bool(pair_margins), *study)
     choices = resolve(dataset, names, given)

@@ -13,7 +13,7 @@ from latentia.exceptions import InputError
 from latentia.margins.categorical import MAX_CATEGORIES
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations, holds_sequences
-from latentia.pmc.observing import columns_of, encoded, indexes_of, names_in, observe
+from latentia.pmc.observing import columns_of, encoded, indexes_of, names_in, observe, typed
 
 
 def _is_number(text: str) -> bool:
@@ -26,8 +26,8 @@ def _is_number(text: str) -> bool:
 
 def categories_of(column: Any) -> list[str]:
     """The names in a pandas Categorical, or in a column of words that repeat; else none."""
-    declared = str(getattr(column, "dtype", "")) == "category"
-    if not declared and np.asarray(column).dtype.kind not in "OUST":
+    declared = (kind := str(getattr(column, "dtype", ""))) == "category"
+    if not declared and (kind == "boolean" or np.asarray(column).dtype.kind not in "OUST"):
         return []
     names, codes = names_in(column)
     words = np.isin(
@@ -107,7 +107,7 @@ class Dataset:
         cells = values.astype(object).reshape(len(values), -1) if any(self.categories) else values
         for c, names in enumerate(self.categories):
             if names:
-                cells[:, c] = np.array(names, dtype=object)[cells[:, c].astype(int)]
+                cells[:, c] = typed(names).astype(object)[cells[:, c].astype(int)]
         return cells.reshape(values.shape)
 
     def like_input(self, values: Any) -> Any:
@@ -116,7 +116,9 @@ class Dataset:
         pieces = list(map(self.decoded, values if self.observations.many else [values]))
         for n, index in enumerate(self.indexes):
             if index is not None and pieces[n].ndim == 1:
-                pieces[n] = pandas.Series(pieces[n], index, name=self.columns and self.columns[0])
+                pieces[n] = pandas.Series(
+                    pieces[n], index, name=self.columns and self.columns[0]
+                ).infer_objects()
             elif index is not None:
                 pieces[n] = pandas.DataFrame(pieces[n], index, self.columns).infer_objects()
         return pieces if self.observations.many else pieces[0]

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from latentia._numerics import Array
+from latentia.margins.circular import VonMises, wrapped
 from latentia.margins.univariate import weighted_moments
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
@@ -36,14 +37,16 @@ class Record(BaseModel):
     errors: list[Estimate] = []  # from the observed information, with 95 % intervals; made lazily
 
 
-def state_moments(posterior: Posterior) -> Array:
-    """(2, K, d) means and standard deviations of each state's rows."""
+def state_moments(model: PMCModel, posterior: Posterior) -> Array:
+    """(2, K, d) means and standard deviations of each state's rows; of angles, about its centre."""
     data = posterior.data
     moments = np.empty((2, len(posterior.probs), data.d))
     for n, channel in enumerate(data.y.reshape(len(data), -1).T):
         rows = ~np.isnan(channel)
         values = channel[rows] if rows.any() else np.full(1, np.nan)
         for i, probs in enumerate(posterior.probs):
+            for law in model.margin(i, i).channels[n : n + 1]:
+                values = wrapped(values, law.core.loc) if isinstance(law.core, VonMises) else values
             moments[:, i, n] = weighted_moments(
                 values, probs[rows] + 1e-300 if rows.any() else values
             )
@@ -54,7 +57,7 @@ def measured(model: PMCModel, data: Observations) -> tuple[Posterior, dict[str, 
     """The posterior, and the fields of a record that depend on the data."""
     steps = (run := filter_chain(model, data)).steps
     posterior = Posterior.after(run).folded(steps.model)
-    means, sds = state_moments(posterior).tolist()
+    means, sds = state_moments(model, posterior).tolist()
     return posterior, {
         "means": means,
         "sds": sds,

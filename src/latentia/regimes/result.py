@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
+from latentia.pmc.observing import typed
 from latentia.pmc.steps import filter_chain, needs_grid
 from latentia.pmc.tables import Labels
 from latentia.pmc.uncertainty.errors import as_frame, estimates
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 # Standard errors cost two passes over the data for each parameter. A summary includes them unasked
 # up to this many parameters, and this many parameters × states × cells.
 _SHOWN_PARAMETERS, _SHOWN_WORK = 100, 3e7
+_SHOWN_CATEGORIES = 12
 
 
 def _trusted(laws: Any) -> Any:
@@ -85,11 +86,7 @@ class FitResult:
     @cached_property
     def state_names(self) -> Array:
         """The states' numbers; or their labels, as numbers or booleans if they were."""
-        names = self.model.state_names
-        if {*names} <= {"False", "True"}:
-            return np.array(names) == "True"
-        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-        return np.array(names).astype(np.int64 if whole else object)
+        return typed(self.model.state_names)
 
     def _labelled(self, rows: Any) -> Any:
         joined = np.concatenate(rows) if isinstance(rows, list) else rows
@@ -307,9 +304,13 @@ class FitResult:
         from latentia import plots
 
         data = self.dataset
-        return plots.regimes(
+        figure = plots.regimes(
             data.observations, self.probs, self.columns, data.indexes, self.model.names
         )
+        for axes, names in zip(figure.axes[:-1], self.model.categories, strict=False):
+            if 0 < len(names) <= _SHOWN_CATEGORIES:
+                axes.set_yticks(range(len(names)), names, parse_math=False)
+        return figure
 
     def save(self, path: PathLike) -> Path:
         """Write a model file that also holds the column names, the options and this summary."""
