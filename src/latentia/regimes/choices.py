@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from latentia._validation import suggestion, whole_number
+from latentia._validation import listed, suggestion, whole_number
 from latentia.copulas import FAMILIES, family_named
 from latentia.exceptions import InputError
 from latentia.margins import MultivariateNormal, Univariate
@@ -69,8 +69,12 @@ class Choices:
     notes: Sequence[str]
 
     def state_names(self, k: int) -> tuple[str, ...]:
-        others = [f"other {n + 1}" for n in range(k - len(self.labels))]
-        return (*self.labels, *others) if self.labels else ()
+        return _state_names(self.labels, k)
+
+
+def _state_names(labels: Sequence[str], k: int) -> tuple[str, ...]:
+    names = dict.fromkeys([*labels, *(f"other {n + 1}" for n in range(k))])
+    return tuple(names)[:k] if labels else ()
 
 
 def _names(option: str, value: Any) -> list[str]:
@@ -113,7 +117,7 @@ def _numbers(option: str, value: Any, low: float) -> Any:
     """ "auto", None, or a tuple of finite numbers above `low`."""
     if value is None or (isinstance(value, str) and value in ("auto", "none")):
         return None if value == "none" else value
-    values = list(value) if np.ndim(value) else [value]
+    values = listed(value)
     if not all(
         isinstance(v, Real) and not isinstance(v, bool) and low < float(v) < math.inf
         for v in values
@@ -153,6 +157,13 @@ def _forms(
         margins = ["norm"] if simple and data.d > 1 and margins == ["auto"] else margins
         channel = Channel(data, c, names[c], dataset.categories[c])
         forms = channel.forms(margins, resolution, atoms)
+        # A step for all channels is meant for those that can take one.
+        asked = margins != ["auto"] and (data.d == 1 or isinstance(options.resolution, Mapping))
+        if asked and isinstance(resolution, float) and all(f.lattice != resolution for f in forms):
+            raise InputError(
+                f"{forms[0].family.dist_name} margins take no resolution of {resolution:g}; "
+                "it is for continuous laws of ordered values"
+            )
         if constraints and any(constraints.margins):
             automatic = margins == ["auto"]
             forms += (
@@ -170,12 +181,16 @@ def _forms(
     return found
 
 
-def _check_channels(data: Observations, names: Sequence[str]) -> None:
+def _check_channels(dataset: Dataset, names: Sequence[str]) -> None:
+    data = dataset.observations
     if data.d > MAX_CHANNELS or len(data) <= data.d > 1:
         raise InputError(
             f"the data have {len(data)} rows and {data.d} channels; rows are time steps, and must "
             f"outnumber the channels, of which the limit is {MAX_CHANNELS}"
         )
+    for name, own in zip(names, dataset.categories, strict=True):
+        if len(own) == 1:
+            raise InputError(f"every value of {name!r} is {own[0]!r}: there is nothing to fit")
     data.require_variation(names)
     complete = data.y[~np.isnan(data.y).any(axis=1)][:100_000] if data.d > 1 else ()
     if len(complete) > 2 * data.d:
@@ -274,7 +289,7 @@ def _features(regression: Regression, forms: list[list[Form]], fixed_moves: bool
 def resolve(dataset: Dataset, names: Sequence[str], options: Options) -> Choices:
     data = dataset.observations
     notes: list[str] = []
-    _check_channels(data, names)
+    _check_channels(dataset, names)
     labels = _labels(dataset, options.labels)
     regression = regression_for(dataset, options.covariates, options.season, options.effects)
     states, constraints = _states(options.states, data, labels, True), None
@@ -282,7 +297,10 @@ def resolve(dataset: Dataset, names: Sequence[str], options: Options) -> Choices
         if len(states) > 1:
             raise InputError("fixed parameters and forbidden transitions need one number of states")
         forbidden = () if options.forbidden is None else options.forbidden
-        constraints = Constraints(states[0], labels, options.fixed or {}, forbidden)
+        constraints = Constraints(
+            k := states[0], _state_names(labels, k), options.fixed or {}, forbidden
+        )
+        constraints.require_consistent(data)
     asked = options.margins not in ("auto", "norm") or options.copulas not in ("auto", "none", None)
     simple = options.pair_margins or (
         data.d > AUTO_JOINED and not (asked or regression or any(dataset.categories))

@@ -8,16 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from latentia._validation import suggestion
+from latentia._numerics import Mask
+from latentia._validation import listed, suggestion
 from latentia.copulas.families.gauss import CopulaGaussian
 from latentia.exceptions import InputError
 from latentia.margins import Count
 from latentia.margins.layers import relayered
 from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
 from latentia.pmc.observing import name_of
 from latentia.pmc.prior import Transitions
 
 _NAME = re.compile(r"(?:(transition|copula|margin)\[(.+)\]\.?)?(\w*)")
+
+
+def _reach(allowed: Mask) -> Mask:
+    return np.linalg.matrix_power(allowed | np.eye(len(allowed), dtype=bool), len(allowed))
 
 
 class Constraints:
@@ -32,7 +38,7 @@ class Constraints:
             raise InputError(f"fixed must map parameters' names to values, not {fixed!r}")
         for name, value in fixed.items():
             self._fix(str(name), value)
-        for pair in forbidden:
+        for pair in listed(forbidden):
             self.transitions[self._pair(pair, "forbidden")] = 0
         known, open_ = np.nansum(self.transitions, axis=1), np.isnan(self.transitions).any(axis=1)
         if (wrong := (known > 1 + 1e-9) | (~open_ & (known < 1 - 1e-9))).any():
@@ -43,7 +49,10 @@ class Constraints:
 
     def _state(self, state: Any, where: str) -> int:
         name = str(name_of(state)).strip()
-        for known in (self.names, list(map(str, range(self.k)))):
+        numbers = list(map(str, range(self.k)))
+        # Beside labels such as 1 and 2, a state's number would be ambiguous.
+        clash = any(own in numbers and own != str(n) for n, own in enumerate(self.names))
+        for known in (self.names, () if clash else numbers):
             if name in known:
                 return known.index(name)
         states = self.names or f"0 to {self.k - 1}"
@@ -74,6 +83,20 @@ class Constraints:
                 "copula[0,0].tau, or a margin's parameter alone"
             )
 
+    def require_consistent(self, data: Observations) -> None:
+        """Refuse labels that only a forbidden transition could join."""
+        if data.labels is None:
+            return
+        rows, allowed = np.flatnonzero(data.labels >= 0), self.transitions != 0
+        moves = data.labels[rows[:-1]], data.labels[rows[1:]]
+        possible = np.where(np.diff(rows) == 1, allowed[moves], _reach(allowed)[moves])
+        within = np.diff(np.searchsorted(data.first_rows, rows, "right")) == 0
+        for n in np.flatnonzero(within & ~possible):
+            raise InputError(
+                f"the labels go from {self.names[moves[0][n]]!r} to {self.names[moves[1][n]]!r} "
+                f"in {data.locate(int(rows[n + 1]))}, which is forbidden"
+            )
+
     def suit(self, family: Any, automatic: bool) -> bool:
         """Whether a family has the parameters that are fixed."""
         keys = {*getattr(family, "keys", ())} or {*getattr(family, "shapes", ()), "loc", "scale"}
@@ -87,8 +110,7 @@ class Constraints:
             1 - given.sum(axis=1, keepdims=True)
         )
         # Where some state is left for good, the stationary law would forbid starting in it.
-        reach = np.linalg.matrix_power((matrix > 0) | np.eye(self.k, dtype=bool), self.k)
-        initial = None if reach.all() else np.full(self.k, 1 / self.k)
+        initial = None if _reach(matrix > 0).all() else np.full(self.k, 1 / self.k)
         return Transitions(matrix, initial, given > 0 if given.any() else False)
 
     def imposed(self, model: PMCModel) -> PMCModel:

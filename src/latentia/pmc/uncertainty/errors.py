@@ -107,7 +107,7 @@ def _replicate(
         before, after = (Posterior.under(each, drawn).probs for each in (model, fitted))
     except PMCError:  # counted as a replicate that failed
         return [np.nan] * len(names)
-    fitted = fitted.reordered(best_matching(before @ after.T).tolist())
+    fitted = fitted.reordered(best_matching(before @ after.T).tolist()).replace(names=model.names)
     found = {parameter.name: parameter.value for parameter in named_parameters(fitted, columns)}
     return [found.get(name, np.nan) for name in names]
 

@@ -26,12 +26,14 @@ class Parameter(NamedTuple):
     high: float = math.inf
 
 
-def _of_prior(prior: Prior) -> Iterator[Parameter]:
+def _of_prior(prior: Prior, states: Sequence[str]) -> Iterator[Parameter]:
     k = len(prior.matrix)
     for i, j in np.ndindex(k, k * (k > 1)):
-        yield Parameter(f"transition[{i},{j}]", float(prior.transition[i, j]), 0, 1)
+        yield Parameter(f"transition[{states[i]},{states[j]}]", float(prior.transition[i, j]), 0, 1)
     for i, j in itertools.combinations_with_replacement(range(k * (prior.tied and k > 1)), 2):
-        yield Parameter(f"joint[{i},{j}]", prior.joint[i, j], 0, 1 if i == j else 0.5)
+        yield Parameter(
+            f"joint[{states[i]},{states[j]}]", prior.joint[i, j], 0, 1 if i == j else 0.5
+        )
 
 
 def _of_effects(kind: str, effects: dict[str, Any]) -> Iterator[Parameter]:
@@ -72,11 +74,11 @@ def _of_margin(margin: Margin, columns: Sequence[str], design: Design) -> Iterat
             yield Parameter(f"atom[{value:g}]", p, 0, 1)
 
 
-def _of_drivers(drivers: Drivers, design: Design) -> Iterator[Parameter]:
+def _of_drivers(drivers: Drivers, design: Design, states: Sequence[str]) -> Iterator[Parameter]:
     table = design.table_of(drivers.effects)
     for i, j in np.argwhere(drivers.moving):
         own = {name: matrix[i][j] for name, matrix in table.items()}
-        yield from _of_effects(f"transition[{i},{j}].log_odds", own)
+        yield from _of_effects(f"transition[{states[i]},{states[j]}].log_odds", own)
 
 
 def _of_copula(copula: CopulaVirt) -> Iterator[Parameter]:
@@ -92,24 +94,26 @@ def _of_copula(copula: CopulaVirt) -> Iterator[Parameter]:
 
 
 def named_parameters(model: PMCModel, columns: Sequence[str]) -> list[Parameter]:
-    """Every parameter, in an order and under names that depend only on the model's families."""
-    parts = {}
+    """Every parameter, in an order and under names that depend only on its families and states."""
+    parts, states = {}, model.state_names
     for key, margin in zip(model.margin_keys, model.margins, strict=True):
-        parts[f"margin[{','.join(map(str, key.values()))}]"] = _of_margin(
+        parts[f"margin[{','.join(states[i] for i in key.values())}]"] = _of_margin(
             margin, columns, model.design
         )
     for pair, copula in enumerate(model.copulas):
-        parts[f"copula[{pair // model.K},{pair % model.K}]"] = _of_copula(copula)
-    found = list(_of_prior(model.prior))
-    found += _of_drivers(model.drivers, model.design) if model.drivers else ()
+        parts[f"copula[{states[pair // model.K]},{states[pair % model.K]}]"] = _of_copula(copula)
+    found = list(_of_prior(model.prior, states))
+    found += _of_drivers(model.drivers, model.design, states) if model.drivers else ()
     found += [Parameter(f"{part}.{p.name}", *p[1:]) for part, own in parts.items() for p in own]
     if model.shared_effects:  # once, as margin.location[…]
-        effect = re.compile(r"margin\[\d+\](\.(.*\.)?(location|log_scale)\[.*)", re.DOTALL)
+        effect = re.compile(r"margin\[.*?\](\.(.*\.)?(location|log_scale)\[.*)", re.DOTALL)
         renamed = (
             p._replace(name=f"margin{m[1]}") if (m := effect.fullmatch(p.name)) else p
             for p in found
         )
         found = list({p.name: p for p in renamed}.values())
     for kind, rates in vars(model.missingness).items() if model.missingness else ():
-        found += [Parameter(f"missing[{i}].{kind}", rate, 0, 1) for i, rate in enumerate(rates)]
+        found += [
+            Parameter(f"missing[{states[i]}].{kind}", rate, 0, 1) for i, rate in enumerate(rates)
+        ]
     return found
