@@ -171,11 +171,11 @@ def rows() -> Iterator[str]:
         np.asarray,
     )
     means, sds = [1, 0.3, -1.2, 0], [0.3, 0.15, 0.15, 0.2]
-    for n, most in ((30, 200), (100, 20)):
+    for n in (30, 100):
         yield _extrapolated(
             "diffusion",
             n,
-            most,
+            200,
             cognitive.ddm4_model,
             baseline.diffusion_fit,
             means,

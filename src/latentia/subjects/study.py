@@ -76,7 +76,10 @@ class Study:
         return f"{where} (subject {shown(self.names[self.subject[row]])})"
 
     def _levels(self, name: Any, role: str, needed: Any = True) -> tuple[Indices, pd.Index]:
-        codes, levels = pd.factorize(self.column(name, role), sort=True)
+        values = self.column(name, role)
+        if isinstance(values.dtype, pd.StringDtype):
+            values = values.str.normalize("NFC")
+        codes, levels = pd.factorize(values, sort=True)
         _check_spellings(name, levels)
         if (empty := (codes < 0) & needed).any():
             raise InputError(f"{self.place(int(empty.argmax()))}: {name} is empty")
