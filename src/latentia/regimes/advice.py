@@ -1,6 +1,8 @@
 """What a user should be told about a fit, in plain words."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -100,19 +102,26 @@ def _repeated_values(model: PMCModel, data: Observations, names: Sequence[str]) 
             )
 
 
+def _named(finding: Any, model: PMCModel) -> str:
+    names = dict(enumerate(model.state_names))
+    return str(replace(finding, i=names[finding.i], j=names.get(finding.j)))
+
+
 def findings(
     tried: Sequence[Candidate], model: PMCModel, posterior: Posterior, names: Sequence[str]
 ) -> list[str]:
     """`model` is the first of `tried`, with its states in their final order."""
     best = tried[0]
-    found = [f"{each}.".capitalize() for each in (*collapses(model, posterior), *twins(model))]
+    found = [_named(each, model) for each in (*collapses(model, posterior), *twins(model))]
+    found = [f"{text[0].upper()}{text[1:]}." for text in found]
     if best.collapses:
         found.append("No start avoided this, so the likelihood cannot be compared with others.")
     if best.held and few_rows(posterior).any():
         found.append("A state with so few rows is kept no narrower than the others.")
     for i, n in np.argwhere(unseen_channels(posterior)):
         found.append(
-            f"{names[n]} is hardly ever measured in state {i}, so its law there is a guess."
+            f"{names[n]} is hardly ever measured in state {model.state_names[i]}, "
+            "so its law there is a guess."
         )
     higher = [c for c in tried if c.score > best.score and (c.held or c.model.K > model.K)]
     higher = [c for c in higher if any(finding.j is None for finding in c.collapses)]
@@ -120,7 +129,7 @@ def findings(
         rival = min(higher, key=lambda candidate: (candidate.model.K, -candidate.score))
         found.append(
             f"A likelier fit with {rival.model.K} states was set aside, because its "
-            f"{next(finding for finding in rival.collapses if finding.j is None)}."
+            f"{_named(next(each for each in rival.collapses if each.j is None), rival.model)}."
         )
     if not best.converged:
         found.append(f"The fit did not converge: {best.reason}.")

@@ -18,7 +18,7 @@ from latentia.pmc.tables import frame
 from latentia.pmc.uncertainty.replicas import refitted
 from latentia.regimes.checks.symptoms import ONE_SIDED, Symptom, symptoms, worth_testing
 from latentia.regimes.checks.trial import Trial, p_text, require_rows, stretches
-from latentia.regimes.checks.wording import finding, name_of
+from latentia.regimes.checks.wording import finding, name_of, part_name
 from latentia.regimes.summary import Text, table, wrapped
 
 _ROUNDS = (5, 10, 15, 20)
@@ -98,10 +98,10 @@ def _values(model: PMCModel, refit: bool, tested: Sequence[Array], whole: Observ
 
 def _untested(model: PMCModel, tested: Sequence[Array]) -> list[str]:
     keys = [tuple(key.values()) for key in model.margin_keys]
-    names = [f"margin{list(key)}" for key in keys if not tested[0][key].any()]
+    names = [part_name("margin", key, model) for key in keys if not tested[0][key].any()]
     for pair in np.argwhere(~tested[1]).tolist() if model.copulas and model.d == 1 else ():
-        names += [f"copula{pair}"] * bool(model.copula(*pair).n_params)
-    return [name.replace(" ", "") for name in names]
+        names += [part_name("copula", pair, model)] * bool(model.copula(*pair).n_params)
+    return names
 
 
 @numerical_work()
@@ -113,7 +113,7 @@ def check(
     found = _measured(model, refit, tested, data)
     observed = np.array([symptom.value for symptom in found])
     one_sided = np.array([symptom.kind in ONE_SIDED for symptom in found])
-    names = np.array([name_of(symptom, columns) for symptom in found])
+    names = np.array([name_of(symptom, model, columns) for symptom in found])
     groups = {str(name): np.flatnonzero(names == name) for name in dict.fromkeys(names)}
 
     def p_values(draws: Array) -> list[float]:

@@ -88,9 +88,13 @@ _SERIAL = {
 }
 
 
-def name_of(symptom: Symptom, columns: Sequence[str]) -> str:
-    states = f"[{','.join(map(str, symptom.states))}]" if symptom.states else ""
-    return f"{symptom.part}{states}" + f" of {columns[symptom.channel]}" * (len(columns) > 1)
+def part_name(part: str, states: Sequence[int], model: PMCModel) -> str:
+    return part + f"[{','.join(model.state_names[i] for i in states)}]" * bool(states)
+
+
+def name_of(symptom: Symptom, model: PMCModel, columns: Sequence[str]) -> str:
+    channel = f" of {columns[symptom.channel]}" * (len(columns) > 1)
+    return part_name(symptom.part, symptom.states, model) + channel
 
 
 def _family(margin: Margin, channel: int) -> str:
@@ -102,9 +106,10 @@ def finding(
 ) -> str:
     states, name, kind = symptom.states, columns[symptom.channel], symptom.kind
     copula = model.copula(*states) if model.copulas and symptom.part == "copula" else None
-    place = f"in state {states[0]}" if states else ""
+    called = [model.state_names[i] for i in states]
+    place = f"in state {called[0]}" if states else ""
     if len(set(states)) > 1:
-        place = f"from state {states[0]} to state {states[1]}"
+        place = f"from state {called[0]} to state {called[1]}"
     if kind in _SHAPES:
         seen, remedy = _SHAPES[kind][above]
         law = "their forecasts"
