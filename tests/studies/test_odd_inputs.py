@@ -55,6 +55,19 @@ def test_a_parameter_has_one_name_whatever_the_labels():
     assert 0.03 < drawn.se["margin[2].loc"] < 0.2
 
 
+def test_checks_and_findings_name_the_states_too():
+    result = latentia.fit(np.exp(Y), labels=STATES + 1, **PLAIN)
+    verdict = result.check(B=19, n_jobs=1)
+    assert {"margin[1]", "margin[2]"} <= {*verdict.tests.index}
+    assert "state 2" in " ".join(verdict.findings)
+    assert "State other 1 rests" in latentia.fit(Y, 2, labels=["A"] * 240, **PLAIN).findings[0]
+
+
+def test_one_label_throughout_is_one_state_and_a_few_coin_tosses_are_bernoulli():
+    model = latentia.fit([0, 1, 1, 0, 1, 0], labels=["A"] * 6).model
+    assert (model.K, model.margins[0].dist_name) == (1, "bernoulli")
+
+
 def test_blank_labels_are_unknown_and_further_states_get_new_names():
     labels = np.where(ROWS == 0, "other 1", "")
     result = latentia.fit(Y, labels=labels, fixed={"margin[other 2].loc": 4}, **PLAIN)

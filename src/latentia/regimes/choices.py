@@ -90,7 +90,7 @@ def _states(states: Any, data: Observations, labels: Sequence[str], discrete: bo
         if states != "auto":
             raise InputError(f'states must be a number, a range or "auto", not {states!r}')
         if labels:
-            return [max(len(labels), 2)]
+            return [max(len(labels), 1 + bool(np.min(np.asarray(data.labels)) < 0))]
         return list(range(1, (AUTO_STATES if discrete else data.most_states(AUTO_STATES)) + 1))
     wanted = states if isinstance(states, Iterable) else [states]
     numbers = sorted({whole_number("states", k, 1, MAX_FITTED_STATES) for k in wanted})

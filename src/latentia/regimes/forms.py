@@ -177,9 +177,10 @@ class Channel:
             raise InputError(
                 f"{self.name} holds categories, which {margins[0]} margins cannot take"
             )
-        few = len(values) <= min(_FEW_VALUES, self.counts.sum() / 10) and resolution is not None
+        binary = not self.names and span == (0, 1) and len(values) == 2
+        few = binary or len(values) <= min(_FEW_VALUES, self.counts.sum() / 10)
+        few = few and resolution is not None
         if self.names or (automatic and few and (len(values) == 2 or not _lattice(values))):
-            binary = not self.names and span == (0, 1) and len(values) == 2
             return [
                 Form(margin_family("bernoulli") if binary else Categorical, span, names=self.names)
             ]
