@@ -1,6 +1,7 @@
 """`latentia impute`, `forecast` and `outliers`: from a data file alone, or with a model."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -36,7 +37,8 @@ def _begin(file: Path, out: Path, model: Path | None, search: FitOptions) -> Any
 
 def _result(study: Study, search: FitOptions) -> Any:
     result = study.result(search)
-    print(result.summary(), end="\n\n")
+    with suppress(BrokenPipeError):  # a closed pipe must not cost the output file
+        print(result.summary(), end="\n\n")
     return result
 
 

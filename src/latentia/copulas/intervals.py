@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from latentia._numerics import Array, Indices
-from latentia._numerics.span import Span, as_span, between
+from latentia._numerics.span import Span, as_span, between, ends_of
 from latentia._numerics.special import LOG_ROOT_2PI, gauss_legendre
 from latentia._numerics.unit import NUDGE, Unit, from_scores
 
@@ -29,6 +29,11 @@ _BLOCK = 20_000
 def _across(copula: CopulaVirt, v: Span, u: Unit) -> Array:
     """The mean density across the intervals v, at the points u."""
     return between(copula._h(v.low, u), copula._h(v.high, u)) / v.mass
+
+
+def _points(u: Unit, rows: Indices) -> Unit:
+    """These rows as plain points, which they are."""
+    return Unit(u.p[rows], u.q[rows]) if isinstance(u, Span) else u[rows]
 
 
 def _flat(u: Unit, shape: tuple[int, ...]) -> Span:
@@ -65,11 +70,11 @@ class _Rectangles:
         u, v, values = self.u, self.v, np.empty(len(self.u.wide))
         points, upright, level, _ = self.kinds
         if len(points):
-            values[points] = copula._log_pdf(u[points], v[points])
+            values[points] = copula._log_pdf(_points(u, points), _points(v, points))
         if len(upright):
-            values[upright] = np.log(_across(copula, v[upright], u[upright]))
+            values[upright] = np.log(_across(copula, v[upright], _points(u, upright)))
         if len(level):
-            values[level] = np.log(_across(copula.transposed(), u[level], v[level]))
+            values[level] = np.log(_across(copula.transposed(), u[level], _points(v, level)))
         for rows, nodes, shares in self.rules:
             values[rows] = np.log((shares * _across(copula, v[rows], nodes)).sum(axis=0))
         return values.reshape(self.shape)
@@ -92,38 +97,44 @@ def log_link(copula: CopulaVirt, u: Unit, v: Unit) -> Array:
     return _prepared(copula, u, v)(copula)
 
 
-def _side_slopes(link: Any, side: Unit, other: Unit, log_c: Array) -> Array:
+def _side_slopes(link: Any, side: Unit, log_c: Array) -> list[Array]:
     """Moving an end adds or removes a sliver, whose density differs from the mean."""
     if not isinstance(side, Span):
-        return (link(side.nudged, other) - log_c)[None] / NUDGE
-    slopes = np.zeros((2, len(log_c)))
-    wide: Any = slice(None)
-    if len(rows := np.flatnonzero(~side.wide)):
-        point, wide = Unit(side.p[rows], side.q[rows]), side.wide
-        slopes[:, rows] = (link(point.nudged, other[rows]) - link(point, other[rows])) / (2 * NUDGE)
-        side, other = side[wide], other[wide]
-    for n, end in enumerate((side.low, side.high) if side.wide.size else ()):
-        sliver = np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / side.mass
-        slopes[n, wide] = (2 * n - 1) * sliver * np.expm1(link(end, other) - log_c[wide])
-    return slopes
+        return [(link(side.nudged) - log_c) / NUDGE]
+    slivers = ((sign * np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / side.mass, end) for sign, end in ((-1, side.low), (1, side.high)))
+    return [sliver * np.expm1(link(end) - log_c) for sliver, end in slivers]
+
+
+def _pure_slopes(copula: CopulaVirt, u: Unit, v: Unit, log_c: Array) -> Array:
+    """`link_slopes`, where each side is all points or all intervals."""
+    if not (isinstance(u, Span) or isinstance(v, Span)):
+        return np.array(copula._slopes(u, v, log_c))
+    link, x = _prepared(copula, u, v), copula.free
+    steps = np.where(x + NUDGE > copula.box()[1], -NUDGE, NUDGE)
+    slopes = _side_slopes(lambda end: log_link(copula, end, v), u, log_c)
+    slopes += _side_slopes(lambda end: log_link(copula, u, end), v, log_c)
+    slopes += [(link(copula.with_free(x + move)) - log_c) / move.sum() for move in np.diag(steps)]
+    return np.array(slopes)
 
 
 def link_slopes(copula: CopulaVirt, u: Unit, v: Unit, log_c: Array) -> Array:
     """Derivatives of `log_c`, which is `log_link` of one-dimensional u and v.
 
     The rows are in the normal scores of u's one or two ends, then v's, then the free parameters.
+    A point among intervals has half its slope on each end.
     """
-    if not (isinstance(u, Span) or isinstance(v, Span)):
-        return np.array(copula._slopes(u, v, log_c))
-    link, x = _prepared(copula, u, v), copula.free
-    steps = np.where(x + NUDGE > copula.box()[1], -NUDGE, NUDGE)
-    moved = [link(copula.with_free(x + move)) for move in np.diag(steps)]
-    slopes = (
-        _side_slopes(lambda end, v: log_link(copula, end, v), u, v, log_c),
-        _side_slopes(lambda end, u: log_link(copula, u, end), v, u, log_c),
-        (np.array(moved) - log_c) / steps[:, None],
-    )
-    return np.concatenate(slopes)
+    if all(not isinstance(side, Span) or side.wide.all() for side in (u, v)):
+        return _pure_slopes(copula, u, v, log_c)
+    sizes, kinds = [len(ends_of(u)), len(ends_of(v))], 2 * as_span(u).wide + as_span(v).wide
+    slopes = np.empty((sum(sizes) + copula.n_params, len(log_c)))
+    for kind in np.bincount(kinds).nonzero()[0]:
+        rows, wide = (kinds == kind).nonzero()[0], divmod(kind, 2)
+        first, second = (side[rows] if own else _points(side, rows) for side, own in zip((u, v), wide, strict=True))
+        pure = _pure_slopes(copula, first, second, log_c[rows])
+        copies = [n for own, size in zip(wide, sizes, strict=True) for n in ([1, 1] if own else [size])]
+        copies += [1] * copula.n_params
+        slopes[:, rows] = np.repeat(pure / np.array(copies)[:, None], copies, axis=0)
+    return slopes
 
 
 def mean_h(copula: CopulaVirt, v: Unit, u: Unit) -> Unit:

@@ -170,9 +170,9 @@ class PMCModel:
         parts = [self.prior, *filter(None, [self.drivers]), *self.margins]
         sizes = [*(len(part.free) for part in parts), *(copula.n_params for copula in copulas)]  # type: ignore[attr-defined]
         sizes += [
-            -np.count_nonzero(effect_units(law)) for law in self.margins[1:] if self.shared_effects
+            -int(np.count_nonzero(effect_units(law))) for law in self.margins[1:] if self.shared_effects
         ]
-        return int(sum(sizes)) + sum(count > 1 for count in self.phases)
+        return sum(sizes) + sum(count > 1 for count in self.phases)
 
     def pair_of(self, i: int, j: int) -> tuple[int, int]:
         """The states whose phases i and j are; without phases, themselves."""

@@ -32,8 +32,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Standard errors cost two passes over the data for each parameter. A summary includes them unasked
-# up to this many parameters, and this many parameters × states × cells.
-_SHOWN_PARAMETERS, _SHOWN_WORK = 100, 3e7
+# up to this many parameters, and this many parameters × states × cells; cells count for more
+# where gaps must be integrated out.
+_SHOWN_PARAMETERS, _SHOWN_WORK, _GAP_COST = 100, 3e7, 30
 _SHOWN_CATEGORIES = 12
 
 
@@ -227,7 +228,8 @@ class FitResult:
         """The record, with standard errors unless they would keep the user waiting."""
         if self._fitted_here and not self.record.errors and self.n_params <= _SHOWN_PARAMETERS:
             data = self.dataset.observations
-            if self.n_params * self.n_states * data.y.size <= _SHOWN_WORK:
+            cells = data.y.size * (_GAP_COST if needs_grid(self.model, data) else 1)
+            if self.n_params * self.n_states * cells <= _SHOWN_WORK:
                 self.record.errors = estimates(self.model, data, self.columns)
         return self.record
 

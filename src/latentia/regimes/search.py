@@ -166,7 +166,8 @@ class Search:
 
     def _is_dear(self, track: Track) -> bool:
         """Rectangles and lags cost ten times a copula's density, so they get fewer starts."""
-        return bool(track and (self.data.d > 1 or self.recipe.forms[0][0].lattice))
+        form = self.recipe.forms[0][0]
+        return bool(track and (self.data.d > 1 or form.lattice or form.atoms))
 
     def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
         # In counts and categories the spread follows the level, so later guesses add nothing.
