@@ -170,7 +170,9 @@ class PMCModel:
         parts = [self.prior, *filter(None, [self.drivers]), *self.margins]
         sizes = [*(len(part.free) for part in parts), *(copula.n_params for copula in copulas)]  # type: ignore[attr-defined]
         sizes += [
-            -int(np.count_nonzero(effect_units(law))) for law in self.margins[1:] if self.shared_effects
+            -int(np.count_nonzero(effect_units(law)))
+            for law in self.margins[1:]
+            if self.shared_effects
         ]
         return sum(sizes) + sum(count > 1 for count in self.phases)
 
