@@ -12,11 +12,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr
 
 from latentia._diagnostics.contrasts import Entrant, Rules, contrast, gated, tournament
 from latentia._diagnostics.inputs import finite, vector
-from latentia._diagnostics.multipliers import lags_for
 from latentia._diagnostics.overlap import Omega2Test, overlap_test
 from latentia._diagnostics.verdicts import (
     ComparisonMatrix,
@@ -26,11 +24,10 @@ from latentia._diagnostics.verdicts import (
 )
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level
-from latentia._numerics.hac import sampling_law
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.ranks import cumulative_weight
 from latentia._numerics.unit import from_logit
-from latentia._validation import generator, suggestion
+from latentia._validation import suggestion
 from latentia.copulas import CopulaVirt, FitResult, validate_weights
 from latentia.copulas.catalogue import as_copula
 from latentia.copulas.comparison import Contest
@@ -93,17 +90,11 @@ def _fitted_tournament(
 ) -> Tournament:
     if rules.n_eff != "sum" or rules.method == "exact":
         raise InputError('n_eff="kish" and method="exact" are for log-densities, not for fits')
-    shared = {key: getattr(rules, key) for key in ("correction", "alpha", "B", "seed")}
-    shared["bandwidth"] = lags_for(fits[0], rules.bandwidth)
+    shared = {key: getattr(rules, key) for key in ("correction", "alpha", "bandwidth", "B", "seed")}
     ranks, results = ranks is None or bool(ranks), {}
     contest = Contest(fits, rules.test, ranks=ranks, n_jobs=n_jobs, **shared)
-    # A variance over many lags is itself uncertain, so the statistics follow Student's law.
-    shrinkage, degrees = sampling_law(len(fits[0]._sample.kept), contest.lags)
-    contest.p_value = 2 * stdtr(degrees, -np.abs(contest.statistic) * shrinkage**0.5)
-    doubts = generator(rules.seed).spawn(1)[0].chisquare(degrees, (len(contest.noise), 1, 1))
-    contest.noise /= np.sqrt(shrinkage * doubts / degrees)
     for a, b in itertools.combinations(range(len(fits)), 2):
-        values = vars(contest._result(a, b)) | {"names": (names[a], names[b])}
+        values = vars(contest.result(a, b)) | {"names": (names[a], names[b])}
         size = values["n_eff"]
         if rules.test == "clarke":
             values |= {"count": values["estimate"] * size, "n_trials": size}

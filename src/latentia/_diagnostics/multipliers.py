@@ -8,13 +8,11 @@ from numpy.typing import ArrayLike
 
 from latentia._diagnostics.inputs import probabilities
 from latentia._numerics import Array
-from latentia._numerics.hac import is_serial, newey_west_lags
+from latentia._numerics.hac import GRID, copula_lags
 from latentia._validation import generator, one_of, whole_number
-from latentia.copulas import FitResult
 
 MULTIPLIER_KERNELS: tuple[str, ...] = ("bartlett", "parzen")
 MULTIPLIER_LAWS: tuple[str, ...] = ("normal", "rademacher")
-GRID = (0.25, 0.5, 0.75)
 
 
 def multiplier_weights(block_length: int, kernel: str = "bartlett") -> Array:
@@ -79,22 +77,8 @@ def auto_block_length(
     1{u ≤ a, v ≤ b}, with a and b on the grid, and at most `max_block` (n/4 by default).
     """
     u = probabilities("u", u)
-    v, levels = probabilities("v", v, len(u)), probabilities("the grid", grid)[:, None]
+    v, levels = probabilities("v", v, len(u)), probabilities("the grid", grid)
     most = len(u) // 4 if max_block is None else whole_number("max_block", max_block, 1)
     one_of("the kernel", kernel, MULTIPLIER_KERNELS)
-    if most < 2 or not len(levels):
-        return 1
-    series = ((u <= levels)[:, None] & (v <= levels)).reshape(-1, len(u)).astype(float)
-    series -= series.mean(axis=1, keepdims=True)
-    if not is_serial(series.T):
-        return 1
-    lags = int(np.median([newey_west_lags(z) for z in series]))
-    return min(lags + 1 if kernel == "bartlett" else (lags + 3) // 2, most)
-
-
-def lags_for(fit: FitResult, bandwidth: int | str) -> int | str:
-    """A test's bandwidth. Newey and West's suits an estimate, but is too short to hold a level."""
-    if not (isinstance(bandwidth, str) and bandwidth == "auto"):
-        return bandwidth
-    length = auto_block_length(*fit.uv.T)
-    return min(2 * length, fit.n_obs // 4) if length > 1 else "auto"
+    lags = copula_lags(u, v, levels)
+    return max(min(lags + 1 if kernel == "bartlett" else (lags + 3) // 2, most), 1)

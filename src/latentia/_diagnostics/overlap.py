@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from latentia._diagnostics.multipliers import lags_for
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import monte_carlo_p
-from latentia._numerics.hac import chosen_lags, long_run, sampling_law
+from latentia._numerics.hac import chosen_lags, lags_for, long_run, sampling_law
 from latentia._validation import generator
 from latentia.copulas import FitResult
-from latentia.copulas.hypotheses import NESTINGS, _unturned
+from latentia.copulas.hypotheses import NESTINGS, unrotated
 from latentia.copulas.influence import free_influence, scores
 
 _DRAWS = 10_000
@@ -40,7 +39,7 @@ class Omega2Test:
 
 
 def _nested(a: FitResult, b: FitResult) -> bool:
-    (first, *turn), (second, *other_turn) = (_unturned(type(fit.copula)) for fit in (a, b))
+    (first, *turn), (second, *other_turn) = (unrotated(type(fit.copula)) for fit in (a, b))
     return turn == other_turn and ((first, second) in NESTINGS or (second, first) in NESTINGS)
 
 
@@ -56,7 +55,7 @@ def _from_fits(
     z, spread = (sample.series(np.hstack(each)) for each in (influences, gradients))
     if not np.isfinite(z).all():
         return math.nan
-    lags, rng = chosen_lags(z, lags_for(fits[0], bandwidth)), generator(seed)
+    lags, rng = chosen_lags(z, lags_for(sample.uv, bandwidth)), generator(seed)
     errors = long_run(z, lags) / sample.size**2
     weights = np.abs(np.linalg.eigvals(errors @ spread.T @ spread / sample.size))
     shrinkage, degrees = sampling_law(len(z), lags)

@@ -1,10 +1,14 @@
 """The variance of a sum over serially dependent rows, with Bartlett's kernel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chdtrc
 
 from latentia._numerics import Array
 from latentia._validation import whole_number
+
+GRID = (0.25, 0.5, 0.75)
 
 
 def long_run(z: Array, lags: int) -> Array:
@@ -53,3 +57,21 @@ def is_serial(z: Array, level: float = 0.05) -> bool:
     matrices = np.array([white[lag:].T @ white[:-lag] for lag in range(1, lags + 1)])
     sums = n * (matrices[0] ** 2).sum(), n * (matrices.sum(axis=0) ** 2).sum() / lags
     return bool(chdtrc(kept.sum() ** 2, max(sums)) < level / 2)
+
+
+def copula_lags(u: Array, v: Array, grid: Sequence[float] | Array = GRID) -> int:
+    """The median bandwidth of 1{u ≤ a, v ≤ b} over a grid; 0 if they show no serial dependence."""
+    levels = np.reshape(grid, (-1, 1))
+    if len(u) < 8 or not len(levels):
+        return 0
+    series = ((u <= levels)[:, None] & (v <= levels)).reshape(-1, len(u)).astype(float)
+    series -= series.mean(axis=1, keepdims=True)
+    return int(np.median([newey_west_lags(z) for z in series])) if is_serial(series.T) else 0
+
+
+def lags_for(uv: Array, bandwidth: int | str) -> int | str:
+    """A test's bandwidth. Newey and West's suits an estimate, but is too short to hold a level."""
+    if not (isinstance(bandwidth, str) and bandwidth == "auto"):
+        return bandwidth
+    lags = copula_lags(uv[:, 0], uv[:, 1])
+    return min(2 * lags + 2, len(uv) // 4) if lags else "auto"

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri, stdtr
 
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level, monte_carlo_p, valid
-from latentia._numerics.hac import chosen_lags, long_run
+from latentia._numerics.hac import chosen_lags, lags_for, long_run, sampling_law
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, one_of, whole_number
 from latentia.copulas.estimators import estimate
@@ -188,13 +188,17 @@ class Contest:
         with numerical_work():
             terms = [likelihood_influence(f.copula, self.sample, f.method, ranks) for f in fits]
             z = self.sample.series(np.column_stack(terms) - terms[0][:, None])
-            self.lags = chosen_lags(z[:, 1:], bandwidth)
+            self.lags = chosen_lags(z[:, 1:], lags_for(self.sample.uv, bandwidth))
             if test == "vuong":
                 self.estimate, lead, self.se, self.noise = self._vuong(z, B, seed)
             else:
                 self.estimate, lead, self.se, self.noise = self._clarke(ranks, B, seed, n_jobs)
         self.statistic = lead / np.maximum(self.se, _TINY)
-        self.p_value = 2 * ndtr(-np.abs(self.statistic))
+        # A variance over many lags is itself uncertain, so the statistics follow Student's law.
+        shrinkage, degrees = sampling_law(len(z), self.lags)
+        self.p_value = 2 * stdtr(degrees, -np.abs(self.statistic) * shrinkage**0.5)
+        doubts = generator(seed).spawn(1)[0].chisquare(degrees, (len(self.noise), 1, 1))
+        self.noise /= np.sqrt(shrinkage * doubts / degrees)
 
     def _vuong(self, z: Array, B: int, seed: Any) -> tuple[Array, Array, Array, Array]:
         """For all pairs: the estimate, its corrected lead, its error, and standardised noise."""
@@ -232,7 +236,7 @@ class Contest:
         se = np.where(shares > 0.5, low, high)
         return shares, shares - 0.5, se, draws / np.maximum(draws.std(axis=0), _TINY)
 
-    def _result(self, a: int, b: int) -> ComparisonResult:
+    def result(self, a: int, b: int) -> ComparisonResult:
         return ComparisonResult(
             test=self.test,
             names=(self.names[a], self.names[b]),
@@ -248,7 +252,7 @@ class Contest:
         )
 
     def matrix(self) -> ComparisonMatrix:
-        tests = itertools.starmap(self._result, itertools.permutations(range(len(self.names)), 2))
+        tests = itertools.starmap(self.result, itertools.permutations(range(len(self.names)), 2))
         results = {result.names: result for result in tests}
         settings = self.test, self.alpha, self.correction
         return ComparisonMatrix(self.names, self.statistic, self.p_value, results, *settings)
@@ -263,7 +267,7 @@ class Contest:
             members=[name for name, p in p_values.items() if p > self.alpha],
             excluded=[name for name, p in p_values.items() if p <= self.alpha],
             scores={self.names[k]: float(self.scores[k]) for k in order},
-            comparisons={self.names[k]: self._result(best, k) for k in order if k != best},
+            comparisons={self.names[k]: self.result(best, k) for k in order if k != best},
             p_adjusted=p_values,
             alpha=self.alpha,
             test=self.test,

@@ -129,7 +129,7 @@ def _xvcic(families: Families, sample: PairSample) -> Score:
     return lambda fit: sum(test.log_lik(maximise(fit, train, 1e-2)[0]) for train, test in folds)
 
 
-_SCORES: dict[str, Callable[[Families, PairSample], Score]] = {
+SCORES: dict[str, Callable[[Families, PairSample], Score]] = {
     "huard": _huard,
     "huard_global": _huard,
     "huard_common": _huard_common,
@@ -149,7 +149,7 @@ def choose(
     for family in families:
         fits[family.name], best = maximise(start_for(family, sample, starts), sample, 1e-2)
         log_liks[family.name] = best.value
-    score = _SCORES[criterion](families, sample)
+    score = SCORES[criterion](families, sample)
     scores: dict[str, float] = {}
     for name in sorted(fits, key=lambda name: -log_liks[name]):
         # An average likelihood cannot exceed the highest, so many families need no integral.

@@ -112,11 +112,11 @@ def independence_lr_test(
     )
 
 
-def _unturned(family: Family) -> tuple[str, bool, bool]:
+def unrotated(family: Family) -> tuple[str, bool, bool]:
     """The name of the family beneath any rotations, and whether u and v are reflected."""
     if not issubclass(family, Rotated):
         return family.name, False, False
-    name, flip_u, flip_v = _unturned(family.family)
+    name, flip_u, flip_v = unrotated(family.family)
     return name, flip_u != family.flip_u, flip_v != family.flip_v
 
 
@@ -136,7 +136,7 @@ def submodel_lr_test(
     many refitted simulations of the smaller family instead.
     """
     families = as_family(full_family), as_family(sub_family)
-    (outer, *outer_turn), (inner, *inner_turn) = map(_unturned, families)
+    (outer, *outer_turn), (inner, *inner_turn) = map(unrotated, families)
     if (outer, inner) not in NESTINGS or outer_turn != inner_turn:
         known = ", ".join(f"{sub} in {full}" for full, sub in NESTINGS)
         raise InputError(

@@ -23,7 +23,7 @@ from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
 from latentia._validation import validated
 from latentia.copulas import CopulaVirt, family_named, validate_weights
-from latentia.copulas.criteria import _SCORES
+from latentia.copulas.criteria import SCORES
 from latentia.copulas.influence import free_influence
 from latentia.copulas.likelihood import PENALTIES, PairSample, maximise
 from latentia.copulas.observations import Observations as Points
@@ -237,7 +237,7 @@ def _scored(
         value = sample.log_lik(fit) - PENALTIES[criterion](sample.size) * fit.n_params
         return value if criterion == "mle" else 2 * value
 
-    score = penalised if criterion in PENALTIES else _SCORES[criterion](families, sample)
+    score = penalised if criterion in PENALTIES else SCORES[criterion](families, sample)
     fits = [maximise(family.near(sample.rough_tau), sample, 1e-6)[0] for family in families]
     scores = {fit.name: score(fit) for fit in fits if math.isfinite(sample.log_lik(fit))}
     scores = {name: value for name, value in scores.items() if math.isfinite(value)}
