@@ -88,6 +88,28 @@ def coupled(copula: str, n: int) -> Source:
     return Source(f"two AR(1), {copula} shocks, n = {n:,}", draw)
 
 
+def lingering(copula: str, memory: float, n: int = 1000) -> Source:
+    """Rows with this copula at τ = 0.5, whose Rosenblatt transforms are two AR(1) series."""
+
+    def draw(rng: Rng) -> np.ndarray:
+        shocks = rng.normal(0, (1 - memory**2) ** 0.5, (2, n + 100))
+        u, w = ndtr(lfilter([1], [1, -memory], shocks)[:, 100:])
+        return np.column_stack([u, FAMILIES[copula](0.5).inv_h_array(w, u)])
+
+    return Source(f"{copula} rows driven by AR(1) of {memory}, n = {n:,}", draw)
+
+
+def with_gaps(pairs: Source) -> Source:
+    """The steps that are left when 5 % of a series' values are missing."""
+
+    def draw(rng: Rng) -> np.ndarray:
+        rows = pairs.draw(rng)
+        seen = rng.random(len(rows) + 1) > 0.05
+        return rows[seen[:-1] & seen[1:]]
+
+    return Source(f"{pairs.text}, with gaps", draw)
+
+
 def _kolmogorov() -> Iterator[Study]:
     def one(B: int | None, data: np.ndarray, seed: int) -> bool:
         return tests.mks_1samp(ndtr(data[0]), np.prod, B=B, seed=seed).reject
@@ -130,6 +152,10 @@ def _on_copula() -> Iterator[Study]:
     for kind in ("auto", "dependent-multiplier"):
         null, other = (steps(markov(name, 0.5, 1000)) for name in ("Clayton", "Gauss"))
         yield study(fit, kind, null, other, "Clayton")
+    yield study(fit, "auto", with_gaps(null), with_gaps(other), "Clayton")
+    for memory in (0.6, 0.9):
+        null, other = (lingering(name, memory) for name in ("Clayton", "Gauss"))
+        yield study(fit, "auto", null, other, "Clayton")
     yield study(fit, "auto", coupled("Gauss", 1000), coupled("Clayton", 1000), "Gauss")
 
 

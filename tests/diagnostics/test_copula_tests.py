@@ -77,6 +77,15 @@ def test_the_default_follows_the_data():
     assert d.radial_symmetry_test(*independent[:, np.argsort(independent[0])]).block_length == 1
 
 
+def test_a_markov_series_is_known_across_gaps_and_backwards():
+    x, y = autoregression(0)
+    kept = np.arange(len(x)) % 20 > 1
+    assert GAUSSIAN_FIT(x[kept], y[kept], B=1).bootstrap == "markov"
+    assert GAUSSIAN_FIT(y, x, B=1).bootstrap == "markov"
+    mostly_zero = CopulaGaussian(0.3).sample(400, 1).T > 0.9
+    assert GAUSSIAN_FIT(*mostly_zero * 1.0, B=1).bootstrap != "markov"
+
+
 def test_workers_change_nothing_and_short_blocks_are_independent_multipliers():
     xy = autoregression(3, 100)
     for bootstrap in ("auto", "dependent-multiplier"):

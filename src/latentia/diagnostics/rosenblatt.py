@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 
 from latentia._diagnostics.calibration import MIN_N, Calibration
 from latentia._diagnostics.inputs import probabilities
-from latentia._diagnostics.multipliers import GRID
-from latentia._numerics import Array
+from latentia._numerics import Array, Indices
 from latentia._numerics.bootstrap import replicates
+from latentia._numerics.compiled import kernel
 from latentia._numerics.differences import STEP
-from latentia._numerics.hac import is_serial
+from latentia._numerics.hac import GRID, is_serial
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.quadrants import Quadrants, places
 from latentia._numerics.unit import from_logit
@@ -82,10 +81,19 @@ def _is_markov(copula: CopulaVirt, sample: Observations) -> bool:
     return not is_serial(below - below.mean(axis=0), level=0.002)
 
 
+def _breaks(x: Array, y: Array) -> Array | None:
+    """If most pairs are the steps of a series, in either direction, where it breaks off."""
+    breaks = min(x[1:] != y[:-1], (x[:-1] != y[1:])[::-1], key=np.count_nonzero)
+    # With many ties, pairs also link up by chance, as they do with those half the sample away.
+    by_chance = np.mean(np.roll(x, len(x) // 2) == y)
+    return breaks if breaks.mean() <= (1 - by_chance) / 2 else None
+
+
 def _as_chain(
     statistic: Callable[[Observations], float],
     copula: CopulaVirt,
     sample: Observations,
+    breaks: Array,
     plan: Calibration,
 ) -> Array:
     """`statistic` of the steps of Markov chains with this copula, ranked with the sample's ties."""
@@ -93,22 +101,42 @@ def _as_chain(
         Transitions(np.ones((1, 1))), [make_margin("norm", {})], [copula], False
     )
     first, second = as_unit(np.sort(sample.u.p)), as_unit(np.sort(sample.v.p))
+    starts = np.cumsum(np.r_[0, 1 + 2 * breaks])  # a break is drawn as one missing value
 
     def replicate(rng: np.random.Generator) -> float:
-        ranks = places(np.argsort(simulate(model, plan.n + 1, rng)[1]))
-        before, after = ranks[:-1] - (ranks[:-1] > ranks[-1]), ranks[1:] - (ranks[1:] > ranks[0])
+        series = simulate(model, int(starts[-1]) + 2, rng)[1]
+        before, after = (places(np.argsort(series[starts + lag])) for lag in (0, 1))
         return statistic(Observations(first[before], second[after], sample.weights))
 
     return replicates(replicate, plan.B, plan.seed, plan.n_jobs)
 
 
-def _interpolation(U: Array, V: Array) -> csr_array:
-    """Reads a table on the grid's corners at the points."""
-    (i, a), (j, b) = divmod(U * _ALONG, 1), divmod(V * _ACROSS, 1)
-    columns = (i * (_ACROSS + 1) + j).astype(int)[:, None] + [0, 1, _ACROSS + 1, _ACROSS + 2]
-    shares = np.column_stack([(1 - a) * (1 - b), (1 - a) * b, a * (1 - b), a * b])
-    layout = shares.ravel(), columns.ravel(), 4 * np.arange(len(U) + 1)
-    return csr_array(layout, (len(U), (_ALONG + 1) * (_ACROSS + 1)))
+@kernel
+def _integrated(margins: Array, nodes: Indices, flows: Array, by_fit: Array) -> Array:
+    """On the grid's corners, the flow across each curve up to there, for each replicate."""
+    table = np.zeros((_ALONG + 1, _ACROSS + 1, margins.shape[2]))
+    for node in range(len(by_fit)):
+        i, j = divmod(node, _ACROSS - 1)
+        first, second = margins[0, nodes[0, node]], margins[1, nodes[1, node]]
+        before, after, own = table[i, j + 1], table[i + 1, j + 1], by_fit[node]
+        a, b = flows[0, node], flows[1, node]
+        for lane in range(len(own)):
+            after[lane] = before[lane] + (a * first[lane] + b * second[lane] + own[lane]) / _ALONG
+    return table
+
+
+@kernel
+def _deduct(totals: Array, table: Array, U: Array, V: Array, margin: Array, seen: Indices) -> None:
+    """Take from each point's totals the table, read between its corners, and U's own error."""
+    for row in range(len(U)):
+        height = V[row]
+        i, j = int(U[row] * _ALONG), int(height * _ACROSS)
+        a, b = U[row] * _ALONG - i, height * _ACROSS - j
+        p, q, r, s = table[i, j], table[i, j + 1], table[i + 1, j], table[i + 1, j + 1]
+        out, own = totals[row], margin[seen[row]]
+        for lane in range(len(out)):
+            left, right = p[lane] + b * (q[lane] - p[lane]), r[lane] + b * (s[lane] - r[lane])
+            out[lane] -= left + a * (right - left) + height * own[lane]
 
 
 def _multiplied(copula: CopulaVirt, sample: Observations, method: str, plan: Calibration) -> Array:
@@ -126,22 +154,19 @@ def _multiplied(copula: CopulaVirt, sample: Observations, method: str, plan: Cal
     u = as_unit(along.ravel())
     v = copula._inv_h(as_unit(across.ravel()), u)
     up, down = (copula._h(v, from_logit(u.log_p - u.log_q + h)).p for h in (STEP, -STEP))
-    flows = (up - down) / (2 * STEP * u.p * u.q), np.exp(copula._log_pdf(u, v))
+    flows = np.array([(up - down) / (2 * STEP * u.p * u.q), np.exp(copula._log_pdf(u, v))])
     nodes = ranked.cells(u.p, v.p)
     influence, by_theta = np.empty((n, 0)), np.empty((len(u.p), 0))
     if copula.n_params:
         influence = np.nan_to_num(free_influence(copula, sample, method))
         by_theta = slopes(copula, lambda member: member._h(v, u).p)
-    reading = _interpolation(U, V)
 
     def process(z: Array) -> Array:
-        first, second = ranked.margins(z)
-        flow = flows[0][:, None] * first[nodes[0]] + flows[1][:, None] * second[nodes[1]]
-        flow += by_theta @ (influence.T @ z)
-        table = np.zeros((_ALONG + 1, _ACROSS + 1, z.shape[1]))
-        np.cumsum(flow.reshape(_ALONG, _ACROSS - 1, -1) / _ALONG, axis=0, out=table[1:, 1:-1])
-        lost = reading @ table.reshape(-1, z.shape[1]) + V[:, None] * first[cells[0]]
-        return transformed.totals(cells, z) - lost
+        margins = ranked.margins(z)
+        table = _integrated(margins, nodes, flows, np.dot(by_theta, influence.T @ z))
+        totals = np.ascontiguousarray(transformed.totals(cells, z))
+        _deduct(totals, table, np.ascontiguousarray(U), V, margins[0], cells[0])
+        return totals
 
     return plan.multiplied(process)
 
@@ -166,10 +191,10 @@ def rosenblatt_gof_test(
     """Test that the copula of (x, y) belongs to a family, given as a class or a short name.
 
     `method`, "tau" or "mle", fits it. The "parametric" bootstrap draws independent rows, and
-    "markov", for a series and its next values, draws a chain; both refit every replicate. The
-    multipliers allow for the fit and the ranks to first order. "auto" takes the first of
-    "parametric", "markov" and "dependent-multiplier" whose assumption the data do not contradict.
-    See `radial_symmetry_test` for the other options.
+    "markov", for a series and its next values, with or without gaps, draws a chain; both refit
+    every replicate. The multipliers allow for the fit and the ranks to first order. "auto" takes
+    the first of "markov", "parametric" and "dependent-multiplier" whose assumption the data do not
+    contradict. See `radial_symmetry_test` for the other options.
     """
     family = as_family(family_cls)
     method, name = checked_method(method, family), family.__name__
@@ -177,12 +202,12 @@ def rosenblatt_gof_test(
     if not (sample := plan.ranked(x, y, weights, ("parametric", "markov"))):
         return RosenblattGoFResult(**plan.fields(), family=name, tau_hat=math.nan)
     copula = estimate(family, sample, method).copula
-    successive = np.array_equal(np.ravel(x)[1:], np.ravel(y)[:-1])
-    if bootstrap == "markov" and not successive:
+    breaks = _breaks(np.ravel(x), np.ravel(y))
+    if bootstrap == "markov" and breaks is None:
         raise InputError('bootstrap="markov" needs x = series[:-1] and y = series[1:]')
     if bootstrap == "auto":
         plan.bootstrap = "parametric" if plan.block_length == 1 else "dependent-multiplier"
-        if successive and block_length == "auto" and _is_markov(copula, sample):
+        if breaks is not None and block_length == "auto" and _is_markov(copula, sample):
             plan.bootstrap = "markov"
 
     def refitted(points: Observations) -> float:
@@ -190,8 +215,8 @@ def rosenblatt_gof_test(
 
     if plan.bootstrap == "parametric":
         draws = simulated(refitted, copula, sample, B, seed, n_jobs)
-    elif plan.bootstrap == "markov":
-        plan.block_length, draws = 1, _as_chain(refitted, copula, sample, plan)
+    elif plan.bootstrap == "markov" and breaks is not None:
+        plan.block_length, draws = 1, _as_chain(refitted, copula, sample, breaks, plan)
     else:
         u, v = map(as_unit, plan.untied(sample))
         sample = Observations(u, v, sample.weights)
