@@ -12,7 +12,6 @@ from latentia._numerics.bootstrap import monte_carlo_p, replicates, valid
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import generator, validated, whole_number
 from latentia.exceptions import InputError, PMCError
-from latentia.missing import state_dependent, state_markov
 from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.iterative import ice
 from latentia.pmc.estimation.multistart import Progress
@@ -22,8 +21,8 @@ from latentia.pmc.missingness import MECHANISMS, StateMarkovMissingness
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.observing import observe
-from latentia.pmc.simulation import simulate
 from latentia.pmc.steps import filter_chain
+from latentia.pmc.uncertainty.replicas import simulate_like
 
 Fit = tuple[PMCModel, float]
 
@@ -120,13 +119,8 @@ class _Hypotheses:
 
     def replicate(self, null: PMCModel, data: Observations, rng: np.random.Generator) -> float:
         """The statistic of data drawn from the null; NaN if they cannot be tested."""
-        rates = list(vars(null.missingness).values())
-        remove: Any = state_dependent if len(rates) == 1 else state_markov
-        paths, masks = rng.spawn(2)
         try:
-            series = (simulate(null, int(length), paths) for length in data.lengths)
-            y = np.concatenate([remove(values, x, *rates, seed=masks)[0] for x, values in series])
-            drawn = Observations(y, data.lengths)
+            drawn = simulate_like(null, data, rng)
             if not (drawn.n_missing and drawn.n_observed > null.K):
                 return np.nan
             fitted, alternative = self.fits(null, drawn)
