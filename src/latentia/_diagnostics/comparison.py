@@ -91,10 +91,11 @@ def _fitted_tournament(
     if rules.n_eff != "sum" or rules.method == "exact":
         raise InputError('n_eff="kish" and method="exact" are for log-densities, not for fits')
     shared = {key: getattr(rules, key) for key in ("correction", "alpha", "bandwidth", "B", "seed")}
-    ranks, results = ranks is None or bool(ranks), {}
+    ranks = ranks is None or bool(ranks)
+    results: dict[tuple[str, str], ComparisonResult] = {}
     contest = Contest(fits, rules.test, ranks=ranks, n_jobs=n_jobs, **shared)
     for a, b in itertools.combinations(range(len(fits)), 2):
-        values = vars(contest.result(a, b)) | {"names": (names[a], names[b])}
+        values: dict[str, Any] = vars(contest.result(a, b)) | {"names": (names[a], names[b])}
         size = values["n_eff"]
         if rules.test == "clarke":
             values |= {"count": values["estimate"] * size, "n_trials": size}

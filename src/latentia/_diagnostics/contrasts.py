@@ -153,7 +153,8 @@ def tournament(
     draws: bool = True,
 ) -> Tournament:
     """Test every pair. `by_fit(a, b)` is as for `contrast`; only a confidence set needs `draws`."""
-    n, m, results = len(weights), len(entrants), {}
+    n, m = len(weights), len(entrants)
+    results: dict[tuple[str, str], ComparisonResult] = {}
     starts = np.arange(0, n, max(-(-n // _RUNS), round(n ** (1 / 3))))
     runs = np.zeros((len(starts), m, m))
     for a, b in itertools.combinations(range(m), 2):

@@ -49,7 +49,7 @@ class ComparisonResult(copulas.ComparisonResult):
         return None if math.isnan(self.p_value) else super().preferred
 
     def swapped(self) -> ComparisonResult:
-        return replace(self, **vars(super().swapped()) | {"count": self.n_trials - self.count})
+        return replace(replace(self, **vars(super().swapped())), count=self.n_trials - self.count)
 
     def __str__(self) -> str:
         verdict = f"{self.preferred} is preferred" if self.preferred else self.decision
@@ -107,9 +107,9 @@ class Tournament:
         return np.array([[cells.get((a, b), diagonal) for b in self.scores] for a in self.scores])
 
     def matrix(self) -> ComparisonMatrix:
-        tables = self._table(attrgetter("statistic"), 0.0), self._table(attrgetter("p_value"), 1.0)
+        z, p = self._table(attrgetter("statistic"), 0.0), self._table(attrgetter("p_value"), 1.0)
         settings = self.test, self.alpha, self.correction
-        return ComparisonMatrix(list(self.scores), *tables, dict(self.results), *settings)
+        return ComparisonMatrix(list(self.scores), z, p, dict(self.results), *settings)
 
     def confidence_set(
         self, best: str | None, scores: Mapping[str, float] | None, adjust: str | None

@@ -101,7 +101,10 @@ def _side_slopes(link: Any, side: Unit, log_c: Array) -> list[Array]:
     """Moving an end adds or removes a sliver, whose density differs from the mean."""
     if not isinstance(side, Span):
         return [(link(side.nudged) - log_c) / NUDGE]
-    slivers = ((sign * np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / side.mass, end) for sign, end in ((-1, side.low), (1, side.high)))
+    slivers = (
+        (sign * np.exp(-0.5 * end.z**2 - LOG_ROOT_2PI) / side.mass, end)
+        for sign, end in ((-1, side.low), (1, side.high))
+    )
     return [sliver * np.expm1(link(end) - log_c) for sliver, end in slivers]
 
 
@@ -129,9 +132,14 @@ def link_slopes(copula: CopulaVirt, u: Unit, v: Unit, log_c: Array) -> Array:
     slopes = np.empty((sum(sizes) + copula.n_params, len(log_c)))
     for kind in np.bincount(kinds).nonzero()[0]:
         rows, wide = (kinds == kind).nonzero()[0], divmod(kind, 2)
-        first, second = (side[rows] if own else _points(side, rows) for side, own in zip((u, v), wide, strict=True))
+        first, second = (
+            side[rows] if own else _points(side, rows)
+            for side, own in zip((u, v), wide, strict=True)
+        )
         pure = _pure_slopes(copula, first, second, log_c[rows])
-        copies = [n for own, size in zip(wide, sizes, strict=True) for n in ([1, 1] if own else [size])]
+        copies = [
+            n for own, size in zip(wide, sizes, strict=True) for n in ([1, 1] if own else [size])
+        ]
         copies += [1] * copula.n_params
         slopes[:, rows] = np.repeat(pure / np.array(copies)[:, None], copies, axis=0)
     return slopes
