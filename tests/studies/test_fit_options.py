@@ -270,3 +270,4 @@ def test_seasons_follow_an_index_of_numbers_in_its_own_steps(rng):
     )
     result = latentia.fit(y[:150], 1, season=12, **PLAIN)
     assert result.score(y[157:]) == pytest.approx(result.score(y[157:].to_numpy(), start=157))
+    assert not result.model.design.dated

@@ -175,7 +175,10 @@ def _times(model: Any, n: int) -> dict[str, Any]:
         return {}
     if design.origin is None:
         return dict.fromkeys(columns, range(n))
-    stamps = pd.to_datetime(design.origin + design.seconds * pd.RangeIndex(n), unit="s").round("ms")
+    times = design.origin + design.seconds * pd.RangeIndex(n)
+    if not design.dated:
+        return dict.fromkeys(columns, times)
+    stamps = pd.to_datetime(times, unit="s").round("ms")
     return dict(
         zip(columns, [stamps] if len(columns) == 1 else [stamps.date, stamps.time], strict=True)
     )

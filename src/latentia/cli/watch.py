@@ -112,7 +112,7 @@ def _reader(model: Any, table: LineOptions) -> tuple[Any, dict[str, Any]]:
         [*columns, *options["beside"]],
         {place: names for place, names in enumerate(levels) if names},
         time=options["time"] or (),
-        dated=model.design.origin is not None,
+        dated=model.design.origin is not None and model.design.dated,
         **{key: options[key] for key in ("by", "missing", "sep", "decimal", "dayfirst")},
     )
     return reader, options
@@ -200,8 +200,10 @@ def watch(
         for key, found in (("time", reader.timed), ("by", reader.grouped)):
             if getattr(table, key) not in (None, "", (), ("",)) and not found:
                 raise CSVLoadError(f"there is no column for --{key}")
-        if chain.design.origin is not None and not (reader.timed or first.n_rows) and start is None:
-            raise InputError("this model's seasons follow the clock: give --time or --start")
+        placed = (reader.timed and chain.design.dated) or first.n_rows or start is not None
+        if chain.design.origin is not None and not placed:
+            remedy = "--time or --start" if chain.design.dated else "--start"
+            raise InputError(f"this model's seasons follow the clock: give {remedy}")
         labels = [options["by"]] * reader.grouped + [" ".join(options["time"] or ())] * reader.timed
         probs = [f"prob_{name}" for name in chain.state_names]
         print(

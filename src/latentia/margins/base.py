@@ -55,14 +55,14 @@ class Margin(ABC):
         return (self,)
 
     @classmethod
-    @abstractmethod
     def from_params(cls, params: Mapping[str, Any]) -> Self:
         """Validate `scipy.stats` keyword arguments."""
+        raise NotImplementedError(f"{cls.__name__} is made from other laws")
 
     @classmethod
-    @abstractmethod
     def guess(cls, y: Array, weights: Array, floor: Any) -> Self:
         """A rough fit, from which to start. `floor` is the least scale allowed."""
+        raise NotImplementedError(f"{cls.__name__} is made from other laws")
 
     @abstractmethod
     def fit(self, y: Array, weights: Array, floor: Any) -> Self:

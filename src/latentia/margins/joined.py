@@ -1,6 +1,6 @@
 """A law for each channel, joined by a Gaussian copula."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -64,14 +64,6 @@ class Joined(Margin):
         self.correlation = np.eye(len(self.linked)) if correlation is None else correlation
         self.params = {"correlation": self.correlation.tolist()}
         self.has_atoms = any(law.has_atoms for law in laws)
-
-    @classmethod
-    def from_params(cls, params: Mapping[str, Any]) -> Self:
-        raise NotImplementedError("a joined law is made of its channels' laws")
-
-    @classmethod
-    def guess(cls, y: Array, weights: Array, floor: Any) -> Self:
-        raise NotImplementedError("a joined law is made of its channels' laws")
 
     @property
     def channels(self) -> tuple[Margin, ...]:

@@ -43,14 +43,6 @@ class Wrapper(Differenced):
     def at(self, x: Array | None) -> Self:
         return self if (base := self.base.at(x)) is self.base else self.around(base)
 
-    @classmethod
-    def from_params(cls, params: Mapping[str, Any]) -> Self:
-        raise NotImplementedError("a wrapper is made around a law")
-
-    @classmethod
-    def guess(cls, y: Array, weights: Array, floor: Any) -> Self:
-        raise NotImplementedError("a wrapper is made around a law")
-
     def _log_density(self, y: Any) -> Any:
         return self.base.log_density(y)
 

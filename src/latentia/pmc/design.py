@@ -47,6 +47,7 @@ class Design(_Frozen):
     seasons: list[Season] = []
     origin: float | None = None  # in seconds since 1970
     seconds: float = Field(1.0, gt=0)
+    dated: bool = True  # if not, `origin` and `seconds` are in the units of an index of numbers
     count_rows: bool = False  # even where an index of row numbers skips
 
     @model_validator(mode="after")
