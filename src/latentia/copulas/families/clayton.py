@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from latentia._numerics.special import log1p_exp, log_expm1
+from latentia._numerics.special import anywhere, log1p_exp, log_expm1
 from latentia._numerics.unit import Unit, from_log
 from latentia.copulas.base import CopulaVirt
 from latentia.params import Axis
+
+# Up to this −θ ln u, terms that cancel lose no more than two digits.
+_MODERATE = 100.0
 
 
 class CopulaClayton(CopulaVirt):
@@ -28,6 +31,10 @@ class CopulaClayton(CopulaVirt):
         return np.log1p(-np.exp(self.theta * (low - high)) * np.expm1(self.theta * high))
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
+        a, b = -self.theta * u.log_p, -self.theta * v.log_p
+        if not (anywhere(a > _MODERATE) or anywhere(b > _MODERATE)):  # one logarithm joins the two
+            joint = np.log1p(np.expm1(a) + np.expm1(b)) * -(2 + 1 / self.theta)
+            return joint + (np.log1p(self.theta) + a - u.log_p) + (b - v.log_p)
         low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
         ridge = np.log1p(self.theta) + self.theta * (low - high) - high
         return ridge - (2 + 1 / self.theta) * self._excess(low, high)
