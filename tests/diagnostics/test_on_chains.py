@@ -180,3 +180,32 @@ def test_without_a_finite_replicate_there_is_no_p_value():
     found = d.parametric_bootstrap(PLAIN, Y, lambda *_: {0: np.inf}, B=2, refit=False)[0]
     assert found.n_valid == 0
     assert np.isnan(found.p_value)
+
+
+def test_counts_are_compared_by_the_likelihood_of_their_intervals():
+    laws = [{"i": i, "dist": "poisson", "params": {"mu": mu}} for i, mu in enumerate((1.0, 6.0))]
+    model = pmc.PMCModel.from_dict(MODEL.raw | {"margins": laws})
+    y = pmc.simulate(model, 300, 0)[1]
+    found = d.ice_pair_comparisons(model, y, candidates=["Clayton", "Frank"], estimated=False)[0, 0]
+    gap = found.log_likelihood[found.selected] - found.log_likelihood[found.runner_up]
+    assert found.vs_runner_up.estimate * found.sum_weights == pytest.approx(gap)
+
+
+def test_covariates_are_taken_out_of_the_margins_and_kept_in_replicates():
+    rain = np.random.default_rng(1).normal(size=len(Y))
+    tables = MODEL.raw | {"design": {"covariates": [{"name": "rain"}]}}
+    tables["margins"] = [law | {"location_effects": {"rain": 2.0}} for law in tables["margins"]]
+    model = pmc.PMCModel.from_dict(tables)
+    wet = pmc.observe(model, Y + 2 * rain, covariates={"rain": rain})
+    np.testing.assert_allclose(d.margin_cdfs(model, wet), d.margin_cdfs(MODEL, Y), atol=1e-12)
+    options = {"candidates": ["Clayton", "Gauss"], "pairs": [(0, 0)], "estimated": False}
+    shifted, plain = (
+        d.ice_pair_comparisons(*each, **options)[0, 0].scores for each in ((model, wet), (MODEL, Y))
+    )
+    assert shifted == pytest.approx(plain)
+
+    def slope(model, data, rng):
+        return {"slope": -np.cov(d.margin_sample(data, np.zeros(300), 0), rain[:300])[0, 1]}
+
+    found = d.parametric_bootstrap(model, wet, slope, B=19, max_len=300)["slope"]
+    assert (found.n_valid, 0.05 < found.p_value < 1) == (19, True)

@@ -14,6 +14,7 @@ from latentia._validation import generator, whole_number
 from latentia.exceptions import InputError, LatentiaError
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.pmc.observations import Observations
+from latentia.pmc.observing import observe
 from latentia.pmc.steps import filter_chain
 from latentia.pmc.uncertainty.replicas import refitted, simulate_like
 
@@ -37,7 +38,7 @@ class BootstrapResult:
 
 
 def _maximised(model: PMCModel, Y: Any) -> PMCModel:
-    return refitted(model, Observations.of(Y, model.d))[0]
+    return refitted(model, observe(model, Y))[0]
 
 
 def settled(model: PMCModel, data: Observations) -> PMCModel:
@@ -46,18 +47,28 @@ def settled(model: PMCModel, data: Observations) -> PMCModel:
     return best if log_lik > filter_chain(model, data).log_lik + _SETTLED else model
 
 
-def _drawn(model: Any, data: Observations, simulate_fn: Any, rng: np.random.Generator) -> Any:
-    """A replicate of the data, in the form that the statistic takes."""
+def _handed(model: Any, data: Observations) -> Any:
+    """Data in the form that the statistic takes: arrays, unless those would lose something."""
+    has_names = isinstance(model, PMCModel) and any(model.categories)
+    return (
+        data if has_names or data.x is not None or data.labels is not None else data.split(data.y)
+    )
+
+
+def _drawn(
+    model: Any, data: Observations, simulate_fn: Any, rng: np.random.Generator
+) -> Observations:
     if simulate_fn is None:
-        return data.split(simulate_like(model, data, rng).y)
+        return simulate_like(model, data, rng)
     drawn = (simulate_fn(model, N=int(n), seed=int(rng.integers(2**31 - 1))) for n in data.lengths)
     y = np.concatenate([values for _, values in drawn])
-    return data.split(np.where(np.isnan(data.y), np.nan, y) if len(data.incomplete) else y)
+    y = np.where(np.isnan(data.y), np.nan, y) if len(data.incomplete) else y
+    return data.taken(slice(None), data.lengths, y)
 
 
 def _prefix(data: Observations, length: int) -> Observations:
     kept = np.minimum(data.lengths, length - data.first_rows)
-    return Observations(data.y[:length], kept[kept > 0], data.many)
+    return data.taken(slice(length), kept[kept > 0])
 
 
 def _values(returned: Any) -> dict[Hashable, float]:
@@ -87,7 +98,8 @@ def parametric_bootstrap(
 
     Args:
         model: The chain under test.
-        Y: One sequence or a list of them. Replicates have the same lengths and gaps.
+        Y: One sequence or a list of them. Replicates have the same lengths and gaps. With
+            covariates, seasons, labels or named categories, `statistic` gets what `observe` gives.
         max_len: Use only this many rows from the start.
         progress_cb: Called as `progress_cb(done, B, 0.0, "bootstrap")`.
         simulate_fn: Stands in for `simulate(model, N=, seed=)`.
@@ -102,10 +114,11 @@ def parametric_bootstrap(
         refit = _maximised
     if not (callable(statistic) and (refit in (None, False) or callable(refit))):
         raise InputError("statistic must be a function, and refit True, False or a function")
-    data = Observations.of(Y, getattr(model, "d", None))
+    is_chain = isinstance(model, PMCModel)
+    data = observe(model, Y) if is_chain else Observations.of(Y, getattr(model, "d", None))
     if max_len is not None:
         data = _prefix(data, whole_number("max_len", max_len, 2))
-    series = data.split(data.y)
+    series = _handed(model, data)
     null = model
     if refit:
         null = settled(model, data) if refit is _maximised else refit(model, series)
@@ -113,7 +126,7 @@ def parametric_bootstrap(
 
     def replicate(rng: np.random.Generator) -> Array:
         try:
-            y = _drawn(null, data, simulate_fn, rng)
+            y = _handed(model, _drawn(null, data, simulate_fn, rng))
             values = _values(statistic(refit(null, y) if refit else null, y, rng))
         except LatentiaError:  # such as a state with too few rows; n_valid tells of it
             values = {}

@@ -25,6 +25,7 @@ from latentia._validation import validated
 from latentia.copulas import CopulaVirt, family_named, validate_weights
 from latentia.copulas.criteria import SCORES
 from latentia.copulas.influence import free_influence
+from latentia.copulas.intervals import log_link
 from latentia.copulas.likelihood import PENALTIES, PairSample, maximise
 from latentia.copulas.observations import Observations as Points
 from latentia.copulas.observations import numbers
@@ -95,13 +96,13 @@ class _Steps:
     def tournament(
         self, fits: Sequence[CopulaVirt], rules: Rules, by_fit: Any = None
     ) -> Tournament | None:
-        entrants = [Entrant(fit.name, fit._log_pdf(self.u, self.v), fit.n_params) for fit in fits]
+        entrants = [Entrant(fit.name, log_link(fit, self.u, self.v), fit.n_params) for fit in fits]
         return tournament(entrants, self.weights, rules, by_fit) if len(fits) > 1 else None
 
 
 def _steps(model: PMCModel, posterior: Posterior, pair: Pair, xi: Array | None) -> _Steps:
     (i, j), data = pair, posterior.data
-    u, v = (model.margin(*key).uniform(data.filled) for key in (pair, (j, i)))
+    u, v = (model.margin(*key).at(data.x).uniform(data.filled) for key in (pair, (j, i)))
     weights = posterior.pair(i, j) if xi is None else xi[:, i, j]
     return _Steps(u[:-1], v[1:], weights * data.intact[1:])
 
@@ -146,7 +147,7 @@ class _Sensitivity:
         """(M, M), above the diagonal: a summary of each pair's corrected differences."""
         sample, table = steps.sample, np.zeros((len(copulas), len(copulas)))
         values = (
-            np.array([copula._log_pdf(sample.u, sample.v) for copula in copulas]) - self.charges
+            np.array([log_link(copula, sample.u, sample.v) for copula in copulas]) - self.charges
         )
         for a, b in itertools.combinations(range(len(copulas)), 2):
             table[a, b] = summary(values[a] - values[b], sample.weights / sample.size)
@@ -282,6 +283,8 @@ def ice_pair_comparisons(
     data = observe(model, Y)
     if not model.copulas:
         raise InputError(f"{model.variant.value} has no copulas to compare")
+    if model.d > 1:
+        raise InputError("a chain of several channels has no copula families to compare")
     given: Mapping[str, Any] = {"candidates": candidates, "selection_criterion": criterion}
     given = model.ice_config() | {key: value for key, value in given.items() if value is not None}
     settings, adjust = validated(IceSettings, given, "ICE settings"), checked_adjustment(adjust)
@@ -318,7 +321,7 @@ def ice_pair_comparisons(
             vs_runner_up=outcomes.results[best, others[0]] if outcomes else None,
             confidence_set=outcomes.confidence_set(best, scores, adjust) if outcomes else None,
             failed=[name for name in settings.candidates if name not in fits],
-            log_densities={name: fit._log_pdf(own.u, own.v) for name, fit in fits.items()},
+            log_densities={name: log_link(fit, own.u, own.v) for name, fit in fits.items()},
             weights=own.weights,
         )
 

@@ -13,7 +13,7 @@ from latentia.copulas.observations import numbers
 from latentia.exceptions import InputError
 from latentia.margins import Margin
 from latentia.pmc.model import PMCModel, checked_model
-from latentia.pmc.observations import as_floats
+from latentia.pmc.observations import Observations, as_floats
 from latentia.pmc.observing import observe
 
 Key = int | tuple[int, int]
@@ -30,12 +30,12 @@ def margin_of(model: PMCModel, key: Key) -> Margin:
     return checked_model(model).margin(*np.atleast_1d(key).tolist())
 
 
-def margin_sample(Y: ArrayLike, labels: ArrayLike, key: Key) -> Array:
+def margin_sample(Y: Any, labels: ArrayLike, key: Key) -> Array:
     """The observed rows that a margin accounts for along one path of states.
 
     For a pair (i, j), these begin a step from i to j, and then end a step from j to i.
     """
-    y, path = as_floats(Y), np.asarray(labels)
+    y, path = Y.y if isinstance(Y, Observations) else as_floats(Y), np.asarray(labels)
     if path.ndim != 1 or path.shape != y.shape[:1]:
         raise InputError(f"labels of shape {path.shape} do not match data of shape {y.shape}")
     if isinstance(key, tuple):
@@ -65,7 +65,7 @@ def margin_cdfs(
     if limits.shape != (2,) or not 0 <= limits[0] < limits[1] <= 1:
         raise InputError(f"clip must be below ½, a pair of limits or None, not {clip!r}")
     with np.errstate(all="ignore"):
-        values = np.column_stack([margin.uniform(data.filled).p for margin in model.margins])
+        values = np.column_stack([law.at(data.x).uniform(data.filled).p for law in model.margins])
     values[data.missing] = np.nan
     view = np.broadcast_to(values.clip(*limits).reshape(len(data), k, -1), (len(data), k, k))
     return view if broadcast and not model.pair_margins else view.copy()
