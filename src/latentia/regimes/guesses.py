@@ -130,15 +130,14 @@ class Guesses:
             yield _memberships(self.labels[known[nearest.astype(int)]], k)
         # Labels taken row by row bring their own transitions: persistent, alternating or cyclic.
         yield _memberships(kmeans_labels(self.points, k, rng, restarts=3), k)
-        shares = [_ranks(_smoothed(x, window)) for x in (self.level, self.spread, self.roughness)]
-        shares += [_ranks(self.level), _ranks(self.roughness) ** 3]
-        shares.append(_ranks(_smoothed(self.roughness, 5 * window)))
-        shares.append(_ranks(_smoothed(rng.random(len(self.level)), window)))
-        # Powers of the ranks make uneven cuts, for a rare state that is very calm or very rough.
-        shares += [_ranks(_smoothed(self.roughness, 5)) ** power for power in (0.25, 0.4, 8)]
-        shares.append(_ranks(_smoothed(self.bend, 3)) ** 0.33)
-        for share in shares:
-            yield _memberships((share * k).astype(int), k)
+        # A feature, its smoothing window, and a power of its ranks. That makes uneven cuts, for a
+        # rare state that is very calm or very rough.
+        cuts: list[Any] = [(x, window, 1) for x in (self.level, self.spread, self.roughness)]
+        cuts += [(self.level, 1, 1), (self.roughness, 1, 3), (self.roughness, 5 * window, 1)]
+        cuts += [(rng.random(len(self.level)), window, 1)]
+        cuts += [*((self.roughness, 5, power) for power in (0.25, 0.4, 8)), (self.bend, 3, 0.33)]
+        for feature, width, power in cuts:
+            yield _memberships((_ranks(_smoothed(feature, width)) ** power * k).astype(int), k)
         for _ in range(min(self.points.shape[1] - 1, 4)):
             yield _memberships(kmeans_labels(self.points, k, rng, restarts=1), k)
 

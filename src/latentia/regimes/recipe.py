@@ -160,8 +160,12 @@ class Recipe:
         if model.d > 1 or type(law) is not forms[0].family or forms[0].atoms != (0,):
             return True
         probs = Posterior.under(model, data).probs * ~data.missing
-        expected = probs.sum(axis=1) * [margin.pdf(0) for margin in model.margins]
-        return bool((probs @ (data.y == 0) > expected + np.sqrt(expected) / 2).any())
+        chances = np.array([margin.pdf(0) for margin in model.margins])
+        expected = probs.sum(axis=1) * chances
+        # The fit has absorbed part of the zeros' variance. BIC would want about three of these sds.
+        return bool(
+            (probs @ (data.y == 0) > expected + 1.5 * (1 - chances) * np.sqrt(expected)).any()
+        )
 
     def recast(self, model: PMCModel, forms: Sequence[Form]) -> PMCModel:
         """The same chain, with margins of these forms."""

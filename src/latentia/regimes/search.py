@@ -171,10 +171,10 @@ class Search:
 
     def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
         # In counts and categories the spread follows the level, so later guesses add nothing.
-        few = self._is_dear(track) or (
-            self.data.d == 1 and self.recipe.forms[0][0].family.has_atoms
-        )
-        fresh = list(itertools.islice(self.guesses.fresh(k), 3 + (k > 2) if few else None))
+        family, most = self.recipe.forms[0][0].family, None
+        if self._is_dear(track) or (self.data.d == 1 and family.has_atoms):
+            most = 4 if k > 2 else 3 if track or family is Categorical else 2
+        fresh = list(itertools.islice(self.guesses.fresh(k), most))
         inherited = [self.guesses.in_turn(k, self.sample)] if self.choices.constraints else []
         for seed in seeds:
             same_track = bool(seed.model.copulas) == bool(track)
