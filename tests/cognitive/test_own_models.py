@@ -100,6 +100,7 @@ def overruns(p, s, t):
         (misspells, "bais.*p has bias; s has Q; t has choice"),
         (forgets_the_log, "add up to .* logarithm"),
         (overruns, "beyond the end"),
+        (lambda p, s, t: None, "does not return a number"),
         (lambda p, t: 0.0, "three arguments"),
     ],
 )

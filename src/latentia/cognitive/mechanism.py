@@ -163,6 +163,8 @@ def _reason(error: Exception) -> str:
         line for line in text.splitlines() if line.strip() and not line.startswith("Failed in")
     ]
     where = re.search(r'File "(.*?)", line (\d+):', text)
+    if where and Path(where[1]).resolve() == Path(__file__).resolve():  # the step itself compiled
+        return "it does not return a number on every path"
     place = f" ({Path(where[1]).name}, line {where[2]})" if where else ""
     return f"{lines[0].strip() if lines else type(error).__name__}{place}"
 
@@ -187,6 +189,9 @@ class Mechanism:
     draw: Callable[..., None] | None = None
     profiled: bool = False
     turns: int = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_loops"}
 
     @functools.cached_property
     def initial(self) -> Array:

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from joblib import effective_n_jobs
 
@@ -43,8 +44,8 @@ class Trials:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`slots` fills the mechanism's parameter record in order, with names or constants, and
-    `columns` fills its trial record in the same way.
+    """`slots` fills the mechanism's parameter record in order, with names, constants or functions
+    of the natural values (…, P). `columns` fills its trial record in order.
 
     `guess(records)` gives natural starting values, or pairs of a value and a plausible move for
     unbounded parameters. `fault(records)` marks trials that break a `rule`.
@@ -53,11 +54,15 @@ class Model:
     name: str
     mechanism: Mechanism
     parameters: Mapping[str, Range]
-    slots: Sequence[str | float]
+    slots: Sequence[str | float | Callable[[Array], Array]]
     columns: dict[str, Column]
     guess: Callable[[Array], Mapping[str, Any]] = lambda records: {}
     fault: Callable[[Array], Mask] | None = None
     rule: str = ""
+
+    def __reduce__(self) -> Any:
+        """Guesses and users' steps have no importable names, so they are pickled by value."""
+        return _unpickled, (cloudpickle.dumps([getattr(self, f.name) for f in fields(self)]),)
 
     def itself(self, n_params: int | None) -> "Model":
         """The builder of a model that has no options."""
@@ -105,7 +110,7 @@ class Model:
         slots = natural[..., [names.index(s) if isinstance(s, str) else 0 for s in self.slots]]
         for n, value in enumerate(self.slots):
             if not isinstance(value, str):
-                slots[..., n] = value
+                slots[..., n] = value(natural) if callable(value) else value
         return slots
 
     def checked(self, params: Any) -> Array:
@@ -119,6 +124,10 @@ class Model:
         for (name, bounds), values in zip(self.parameters.items(), natural.T, strict=True):
             bounds.check(name, values)
         return natural
+
+
+def _unpickled(parts: bytes) -> Model:
+    return Model(*cloudpickle.loads(parts))
 
 
 def noise_scales(squares: Array, counts: Array) -> Array:
@@ -135,6 +144,8 @@ class CompiledLikelihoods:
     Each of the D coordinates is a parameter, in `coordinates`, with its range. `sources`
     (conditions, P) picks each parameter from the coordinates followed by the `constants`.
     """
+
+    picklable = True
 
     def __init__(
         self,

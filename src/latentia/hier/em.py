@@ -60,8 +60,9 @@ class GroupFit:
         return float(self.log_evidence.sum())
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy keeps the numbers, but not the data and the functions."""
-        return vars(self) | {"_posteriors": None}
+        """A copy keeps the numbers, but the likelihoods only if they say they are `picklable`."""
+        whole = self._posteriors and getattr(self._posteriors.likelihoods, "picklable", False)
+        return vars(self) if whole else vars(self) | {"_posteriors": None}
 
     @property
     def _live(self) -> Any:
