@@ -120,7 +120,9 @@ def for_lanes(typing: Any, body: Any, width: Any, arguments: Any, failed: Any) -
         module, blocks = builder.module, builder.function.blocks
         group, identity, first = _Distinct(module), _Distinct(module), len(blocks)
         promise = module.add_metadata(["llvm.loop.parallel_accesses", group])
-        identity.operands = identity, promise
+        # A step is one long chain of dependent operations, so several must be under way at once.
+        overlap = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
+        identity.operands = identity, promise, overlap
         values = cgutils.unpack_tuple(builder, args[2])
         with cgutils.for_range(builder, args[1]) as loop:
             call = builder, compiled.fndesc, inner, [loop.index, *values]

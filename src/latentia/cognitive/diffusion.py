@@ -18,13 +18,18 @@ from latentia.cognitive.mechanism import Mechanism, numbers
 from latentia.cognitive.model import Model
 from latentia.cognitive.ranges import FREE, POSITIVE, UNIT, Range
 from latentia.cognitive.replay import Fields, simulate, task_shape
-from latentia.cognitive.wiener import lower_passage, walk
+from latentia.cognitive.wiener import lower_passage, unit_passage, walk
 from latentia.exceptions import InputError
 from latentia.hier import ModelSpec
 
 a_xform = t0_xform = POSITIVE
 _FOUR = {"v_coef": FREE, "a": a_xform, "t0": t0_xform, "z": UNIT}
 _SEVEN = _FOUR | {"sv": Range(0, 2.5), "st": Range(0, 0.4), "sz": Range(0, 0.9)}
+_DERIVED = {  # from the four parameters, once for all trials
+    "_pace": lambda x: 1 / np.maximum(x[..., 1], 1e-100) ** 2,
+    "_sine": lambda x: np.sin(np.pi * np.minimum(x[..., 3], 1 - x[..., 3])),
+    "_c": lambda x: 2 * np.sin(np.pi * (0.5 - x[..., 3])),
+}
 _TRIAL = np.dtype(
     [("rt", "f8"), ("choice", "i8"), ("upper", "f8"), ("lower", "f8"), ("turn", "i8")]
 )
@@ -34,9 +39,11 @@ def _step(p: Any, s: Any, t: Any) -> float:
     s.v = p.v_coef * (t.upper - t.lower)
     if t.rt <= p.t0:
         return -math.inf
-    v, z = (-s.v, 1 - p.z) if t.choice else (s.v, p.z)
-    exponent, factor = lower_passage(t.rt - p.t0, v, p.a, z, 0.0)
-    return exponent + log(factor)
+    v, z, c = (-s.v, 1 - p.z, -p._c) if t.choice else (s.v, p.z, p._c)
+    time = t.rt - p.t0
+    exponent, series, square = unit_passage(time * p._pace, 2 * p.a * p.a / time, z, p._sine, c)
+    factor = max(series, 0.0) * p._pace
+    return exponent - v * (p.a * z + v * time / 2) + log(factor * factor * square) / 2
 
 
 def _varying_step(p: Any, s: Any, t: Any) -> float:
@@ -81,7 +88,7 @@ def _draw(
 @functools.cache
 def _mechanism(*nodes: int) -> Mechanism:
     if not nodes:
-        return Mechanism(_step, numbers(" ".join(_FOUR)), _TRIAL, {}, {"v": 0.0}, _draw)
+        return Mechanism(_step, numbers(" ".join(_FOUR | _DERIVED)), _TRIAL, {}, {"v": 0.0}, _draw)
     rules = [("times", "f8", (2, nodes[0])), ("starts", "f8", (2, nodes[1]))]
     parameters, outputs = np.dtype(numbers(" ".join(_SEVEN)).descr + rules), ["v", "_top", "_total"]
     return Mechanism(
@@ -112,7 +119,7 @@ def _guess(records: Array) -> dict[str, Any]:
 def _build(name: str, values: list[str], *nodes: int) -> Model:
     ranges, rules = (
         _SEVEN if nodes else _FOUR,
-        [x for n in nodes for x in np.ravel(gauss_legendre(n))],
+        [x for n in nodes for x in np.ravel(gauss_legendre(n))] or _DERIVED.values(),
     )
     columns = {"rt": Column(response=True, low=0), "choice": Column(2, response=True)}
     columns |= {values[0]: Column(default=1.0), values[1]: Column(default=0.0)}

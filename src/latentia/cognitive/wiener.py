@@ -12,24 +12,38 @@ from latentia.cognitive.ranges import POSITIVE, UNIT
 
 
 @inlined
-def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[float, float]:
-    """The density of reaching 0 at t > 0, as (e, f) with density f·exp(e), so that tails survive.
+def unit_passage(
+    scaled: float, rate: float, z: float, sine: float, c: float
+) -> tuple[float, float, float]:
+    """The density of reaching 0 with no drift and a = 1, as (e, f, g) with density f·√g·exp(e).
 
-    The start is z·a, and the drift is normal around v with standard deviation sv. The two series
+    The time is `scaled`, and `rate` is 2 over it; `sine` is sin πz, and `c` is 2 cos πz. The series
     are those of Navarro and Fuss (2009), each with the terms that matter on its side of the switch.
     """
-    spread, scaled, rate = 1 + sv * sv * t, t / (a * a), 2 * a * a / t
-    exponent = ((a * z * sv) ** 2 - 2 * v * a * z - v * v * t) / (2 * spread)
-    # In SIMD both series are always worked out, so they share an exponential and a root.
+    # In SIMD both series are always worked out, so they share an exponential.
     early, decay = scaled < 0.5, math.pi**2 / 2 * scaled
     q, high = exp((z - 1) * rate if early else -decay), exp(-(1 + z) * rate)
-    far, c = q * high, 2 * sin_pi(0.5 - z)
+    far = q * high
     images = z + q * (z - 2 + q * far * (z - 4 + q * far * far * (z - 6)))
     images += high * (z + 2 + high * far * (z + 4))
     waves = 1 + q**3 * (2 * c + q**5 * (3 * (c * c - 1) + 4 * q**7 * c * (c * c - 2)))
-    series = images if early else math.pi * sin_pi(min(z, 1 - z)) * waves
-    divisor = math.sqrt(spread * (2 * math.pi * scaled * t * t if early else a**4))
-    return exponent - (z * z * rate / 4 if early else decay), series / divisor
+    return (
+        -(z * z * rate / 4 if early else decay),
+        images if early else math.pi * sine * waves,
+        rate**3 / (16 * math.pi) if early else 1.0,
+    )
+
+
+@inlined
+def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[float, float]:
+    """The density of reaching 0 at t > 0, as (e, f) with density f·exp(e), so that tails survive.
+
+    The start is z·a, and the drift is normal around v with standard deviation sv.
+    """
+    spread, sine, c = 1 + sv * sv * t, sin_pi(min(z, 1 - z)), 2 * sin_pi(0.5 - z)
+    drift = ((a * z * sv) ** 2 - 2 * v * a * z - v * v * t) / (2 * spread)
+    exponent, series, square = unit_passage(t / (a * a), 2 * a * a / t, z, sine, c)
+    return drift + exponent, series * math.sqrt(square / (spread * a**4))
 
 
 @kernel

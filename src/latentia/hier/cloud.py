@@ -57,8 +57,10 @@ class Cloud:
         size = _CHUNK // self.log_lik.shape[1] + 1
         for start in range(0, len(subjects), size):
             some = subjects[start : start + size]
-            nodes = self.rule.nodes[self._versions[some]]
-            yield some, self._centre[some, None] + nodes @ self._factor[some].mT
+            # Each coordinate is kept contiguous, since NumPy is slow along a short last axis.
+            nodes = self._factor[some] @ self.rule.nodes[self._versions[some]].mT
+            nodes += self._centre[some, :, None]
+            yield some, nodes.mT
 
     def place(self, centre: Array, factor: Array, slack: Array | None = None) -> int:
         """Spread the nodes as N(centre, factor factor′), and say for how many subjects.
