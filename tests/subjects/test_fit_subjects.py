@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,3 +176,34 @@ def test_rival_models_are_compared(study, result):
 def test_bad_input_is_named(study, change, options, message):
     with pytest.raises(InputError, match=message):
         latentia.fit_subjects(study[0].assign(**change), **{"model": "rw1a1b", **HELP, **options})
+
+
+def test_trial_numbers_as_text_order_like_numbers(study, result):
+    table = study[0].assign(trial=study[0]["trial"].astype(str))
+    again = latentia.fit_subjects(table, "rw1a1b", order="trial", **HELP)
+    assert again.log_ml == result.log_ml
+    with pytest.raises(InputError, match="cannot order the trials"):
+        latentia.fit_subjects(table.assign(t="t" + table["trial"]), "rw1a1b", order="t", **HELP)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fixed": {"alpha": [0.2, 0.3]}}, "one number"),
+        ({"fixed": {"alpha": 0.2}, "covariates": {"alpha": "age"}}, "alpha is fixed"),
+    ],
+)
+def test_a_fixed_parameter_is_one_plain_number(study, options, message):
+    with pytest.raises(InputError, match=message):
+        latentia.fit_subjects(study[0], "rw1a1b", **HELP, **options)
+
+
+def test_a_pickled_result_can_still_make_its_tables(study):
+    @cognitive.trial_model(parameters={"bias": (None, None)}, responses={"choices": 2})
+    def biased(p, s, t):
+        return cognitive.log_bernoulli(p.bias, t.choices)
+
+    found = latentia.fit_subjects(study[0], ["rw1a1b", biased], **HELP)
+    again = pickle.loads(pickle.dumps(found))
+    pd.testing.assert_frame_equal(again.estimates(), found.estimates())
+    pd.testing.assert_frame_equal(again["biased"].trials, found["biased"].trials)

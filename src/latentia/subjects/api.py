@@ -125,7 +125,7 @@ def fit_subjects(
     parameters = list(dict.fromkeys(name for m in models for name in m.parameters))
     roles = list(dict.fromkeys(name for m in models for name in m.columns if name[0] != "_"))
     if not isinstance(covariates, Mapping):
-        covariates = dict.fromkeys(parameters, covariates)
+        covariates = {name: covariates for name in parameters if name not in fixed}
     full = one_of("covariance", covariance, ("diagonal", "full")) == "full"
     structure = Structure(
         fixed, listed(shared), by, {p: listed(c) for p, c in covariates.items()}, full

@@ -64,11 +64,11 @@ def lay_out(
     picks = np.empty((len(trials.rows), len(model.parameters)), int)
     for k, (name, bounds) in enumerate(model.parameters.items()):
         if name in fixed:
-            if name in {*structure.shared, *structure.by}:
-                raise InputError(
-                    f"{name} is fixed, so it cannot also be shared or follow a condition"
-                )
-            bounds.check(name, structure.fixed[name])
+            if name in {*structure.shared, *structure.by} or structure.covariates.get(name):
+                raise InputError(f"{name} is fixed, so it cannot also be shared or follow a column")
+            if np.ndim(value := structure.fixed[name]):
+                raise InputError(f"{name} must be fixed at one number, not {value!r}")
+            bounds.check(name, value)
             picks[:, k] = fixed.index(name) - len(fixed)  # the constants come last
             continue
         codes, levels = (

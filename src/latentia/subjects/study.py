@@ -50,8 +50,7 @@ class Study:
         self.names = pd.Index(labels, name=who.name)
         if len(labels) < 2:
             raise InputError(f"a group needs two or more subjects; {subject!r} has {len(labels)}")
-        if order is not None:
-            keys = [self._levels(name, "order")[0] for name in listed(order)]
+        if keys := [self._ranks(name) for name in listed(() if order is None else order)]:
             self._positions = np.lexsort(keys[::-1])
 
     def find(self, name: Any) -> list[Any]:
@@ -84,6 +83,23 @@ class Study:
         if (empty := (codes < 0) & needed).any():
             raise InputError(f"{self.place(int(empty.argmax()))}: {name} is empty")
         return codes, levels
+
+    def _ranks(self, name: Any) -> Indices:
+        """Each row's place by one column. The alphabet would put trial 10 before trial 2."""
+        codes, levels = self._levels(name, "order")
+        values = pd.Index(levels.tolist())
+        if getattr(levels, "ordered", False) or not isinstance(values[0], str):
+            return codes
+        for read in (
+            pd.to_numeric(values, errors="coerce"),
+            pd.to_datetime(values, errors="coerce", format="ISO8601", utc=True),
+        ):
+            if read.notna().all():
+                return pd.factorize(read, sort=True)[0][codes]
+        raise InputError(
+            f"{name} cannot order the trials, since it holds text such as {values[-1]!r};"
+            " use numbers, ISO dates or an ordered categorical"
+        )
 
     def conditions(self, name: str, rows: Indices) -> tuple[Indices, list[str]]:
         """The level of a column on each of the `rows`, and a label for each level that occurs."""
@@ -155,11 +171,11 @@ class Study:
                 f"only {answered.sum()} of {len(answered)} rows have a response. Check the codes of"
                 f" {' and '.join(model.responses)}, or leave out the rows that are not trials"
             )
+        if len(np.unique(self.subject[answered])) < 2:
+            raise InputError("a group needs two or more subjects; only one has any responses")
         block: Any = np.zeros(len(answered), int)
-        if "block" in columns or self.find("block"):
-            parts = [
-                self._levels(n, "block", answered)[0] for n in listed(columns.get("block", "block"))
-            ]
+        if sources := listed(columns.get("block", self.find("block") and "block")):
+            parts = [self._levels(name, "block", answered)[0] for name in sources]
             block = np.ravel_multi_index(np.add(parts, 1), np.max(parts, axis=1) + 2)
         return model.trials(
             records, answered, self.subject, block, self.names, self.place, self._positions
