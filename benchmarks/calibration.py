@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.models import chain, gaussian_hmm
 from latentia import diagnostics as tests
 from latentia import pmc
-from latentia.copulas import FAMILIES
+from latentia.copulas import FAMILIES, fit_best
 
 HEADER = "| Test | Null data | Sets | Size, % | Alternative | Power, % |\n|---|---|--:|--:|---|--:|"
 Rng = np.random.Generator
@@ -78,11 +78,11 @@ def steps(series: Source, margin: Callable = np.asarray) -> Source:
     return Source(series.text, draw)
 
 
-def coupled(copula: str, n: int) -> Source:
+def coupled(copula: str, n: int, **extras: float) -> Source:
     """Two AR(1) series, of coefficient 0.6, whose shocks have this copula at τ = 0.5."""
 
     def draw(rng: Rng) -> np.ndarray:
-        shocks = ndtri(FAMILIES[copula](0.5).sample(n + 100, rng))
+        shocks = ndtri(FAMILIES[copula](0.5, **extras).sample(n + 100, rng))
         return lfilter([1], [1, -0.6], shocks, axis=0)[100:]
 
     return Source(f"two AR(1), {copula} shocks, n = {n:,}", draw)
@@ -108,6 +108,11 @@ def with_gaps(pairs: Source) -> Source:
         return rows[seen[:-1] & seen[1:]]
 
     return Source(f"{pairs.text}, with gaps", draw)
+
+
+def apart(pairs: Source) -> Source:
+    """Every other step, so that no row shares a value with the next."""
+    return Source(f"{pairs.text}, every other step", lambda rng: pairs.draw(rng)[::2])
 
 
 def _kolmogorov() -> Iterator[Study]:
@@ -145,7 +150,7 @@ def _on_copula() -> Iterator[Study]:
         yield study(radial, kind, reversible, steps(hidden("Clayton", 1000)))
         yield study(exchange, kind, reversible, steps(one_way))
     yield study(radial, "auto", coupled("Gauss", 1000), coupled("Clayton", 1000))
-    yield study(exchange, "auto", coupled("Gauss", 1000), coupled("Tawn1", 1000))
+    yield study(exchange, "auto", coupled("Gauss", 1000), coupled("Tawn1", 1000, psi=0.6))
     for kind in ("auto", "multiplier"):
         yield study(fit, kind, skewed, rows_of("Gauss", 0.5, 300), "GH")
     yield study(fit, "auto", rounded(skewed, 10), rounded(rows_of("Gauss", 0.5, 300), 10), "GH")
@@ -153,10 +158,16 @@ def _on_copula() -> Iterator[Study]:
         null, other = (steps(markov(name, 0.5, 1000)) for name in ("Clayton", "Gauss"))
         yield study(fit, kind, null, other, "Clayton")
     yield study(fit, "auto", with_gaps(null), with_gaps(other), "Clayton")
+    null, other = (apart(steps(markov(name, 0.5, 2000))) for name in ("Clayton", "Gauss"))
+    yield study(fit, "auto", null, other, "Clayton")
     for memory in (0.6, 0.9):
         null, other = (lingering(name, memory) for name in ("Clayton", "Gauss"))
         yield study(fit, "auto", null, other, "Clayton")
     yield study(fit, "auto", coupled("Gauss", 1000), coupled("Clayton", 1000), "Gauss")
+
+
+def _best_differs(uv: np.ndarray, seed: int) -> bool:
+    return not fit_best(uv, ["Clayton", "SClayton"]).compare(seed=seed).ties()
 
 
 def _comparisons() -> Iterator[Study]:
@@ -179,6 +190,9 @@ def _comparisons() -> Iterator[Study]:
         for text, rejects in (("fits", on_fits), ("given log-densities", on_arrays)):
             for sources in (independent, chains):
                 yield Study(f"`{test}_test`, {text}", partial(rejects, test), *sources)
+
+    lasting = [steps(markov(name, 0.5, 1000)) for name in ("Gauss", "GH")]
+    yield Study("`fit_best(...).compare()`", _best_differs, *lasting)
 
     def close(uv: np.ndarray, seed: int) -> bool:
         fits = (FAMILIES[name].fit(uv) for name in ("GH", "SGH"))
