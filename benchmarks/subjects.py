@@ -86,35 +86,53 @@ def _learning() -> Iterator[str]:
     yield _row("integrated BIC, 2,000 draws", 40 * sample.seconds, ours.seconds, note)
 
 
-def _extrapolated(work: str, n: int, most: int, spec, function, means, sds, to_ours) -> str:
-    """The baseline's iterations are counted with a compiled likelihood, and timed with its own."""
+def _study(spec, n: int, means, sds):
+    """Simulated subjects, and the time of our fit to them."""
     rng, d = np.random.default_rng(0), len(means)
     sim = spec.sim(hier.EMModel(None, spec).to_natural(rng.normal(means, sds, (n, d))), seed=0)
     data = [[sim[key][s] for key in spec.fit.arguments] for s in range(n)]
-    ours, compiled = _warm(lambda: _fit(data, spec.fit, d)), spec.fit.likelihoods(data, d, 1)
-    calls = 0
+    ours = _warm(lambda: _fit(data, spec.fit, d))
+    assert ours.result["convergence"]
+    return data, ours.seconds
+
+
+def _ending(run: baseline.Run) -> str:
+    ending = "converged in" if run.converged else "cut off after"
+    return f"baseline {ending} {len(run.seconds)} iterations"
+
+
+def _two_step(n: int) -> str:
+    """The baseline's evaluations are counted with a compiled likelihood, and timed with its own."""
+    spec, d = cognitive.hybrid_mbmf_model, 7
+    data, ours = _study(spec, n, [-1, -1.5, 0, 0, 0, 0, 0.1], [0.5, 0.5, 1, 1, 1, 1, 0.1])
+    compiled, calls = spec.fit.likelihoods(data, d, 1), 0
 
     def fast(x, subject, prior):
         nonlocal calls
-        value = -compiled.log_lik(subject, to_ours(x)[None, None])[0, 0]
+        value = -compiled.log_lik(subject, x[None, None])[0, 0]
         calls += np.isfinite(value)  # an impossible point costs the baseline nothing
         return value - prior.logpdf(x) if np.isfinite(value) else 1e7
 
     with np.errstate(all="ignore"):
-        run = baseline.fit(np.arange(n)[:, None, None], fast, d, most)
+        run = baseline.fit(np.arange(n)[:, None, None], fast, d, 20)
     x, counted = np.zeros(d), calls
-    each = timed(lambda: [function(x, *arguments, run.prior) for arguments in data])
-    same = [fast(x, np.array([s]), run.prior) for s in range(n)]
-    assert np.allclose(same, each.result)
-    assert ours.result["convergence"]
-    ending = "converged in" if run.converged else "cut off after"
-    note = f"baseline {ending} {len(run.seconds)} iterations"
-    return _row(f"{work}, {n} × {len(data[0][0])}", counted * each.seconds / n, ours.seconds, note)
+    each = timed(lambda: [baseline.two_step_fit(x, *arguments, run.prior) for arguments in data])
+    assert np.allclose([fast(x, np.array([s]), run.prior) for s in range(n)], each.result)
+    return _row(f"two-step, {n} × 200", counted * each.seconds / n, ours, _ending(run))
 
 
-def _from_pyem_ranges(x):
-    a, t0 = hier.norm2alpha(x[1:3] - [0, 2.2]) * [4, 0.5]
-    return np.array([x[0], np.log(a), np.log(t0), x[3]])
+def _diffusion(n: int) -> str:
+    """The baseline itself is run, since when it stops depends on the rounding of its likelihood."""
+    spec = cognitive.ddm4_model
+    data, ours = _study(spec, n, [1, 0.3, -1.2, 0], [0.3, 0.15, 0.15, 0.2])
+    with np.errstate(all="ignore"):
+        run = baseline.fit(data, baseline.diffusion_fit, 4, 25)
+    same = [0, np.log(2), np.log(0.5 * hier.norm2alpha(-2.2)), 0]  # its origin, on our scales
+    for arguments in data:
+        assert np.isclose(
+            baseline.diffusion_fit(np.zeros(4), *arguments), spec.fit(same, *arguments)
+        )
+    return _row(f"diffusion, {n} × 150", sum(run.seconds), ours, _ending(run))
 
 
 def _growth() -> Iterator[str]:
@@ -159,27 +177,6 @@ def forgetful(p, s, t):
 
 def rows() -> Iterator[str]:
     yield from _learning()
-    means, sds = [-1, -1.5, 0, 0, 0, 0, 0.1], [0.5, 0.5, 1, 1, 1, 1, 0.1]
-    yield _extrapolated(
-        "two-step",
-        30,
-        20,
-        cognitive.hybrid_mbmf_model,
-        baseline.two_step_fit,
-        means,
-        sds,
-        np.asarray,
-    )
-    means, sds = [1, 0.3, -1.2, 0], [0.3, 0.15, 0.15, 0.2]
-    for n in (30, 100):
-        yield _extrapolated(
-            "diffusion",
-            n,
-            200,
-            cognitive.ddm4_model,
-            baseline.diffusion_fit,
-            means,
-            sds,
-            _from_pyem_ranges,
-        )
+    yield _two_step(30)
+    yield from map(_diffusion, (30, 100))
     yield from _growth()
