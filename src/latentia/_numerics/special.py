@@ -77,7 +77,8 @@ def weighted(weights: Any, slopes: Any) -> Any:
 def log_sum_exp(terms: Any, axis: int) -> Any:
     """ln Σ exp along an axis of an array; −∞ where every term is."""
     top = np.maximum(terms.max(axis=axis, keepdims=True), -1e300)
-    return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+    shares = terms - top
+    return np.log(np.exp(shares, out=shares).sum(axis=axis)) + top.squeeze(axis)
 
 
 # Φ⁻¹(p) against √(−2 ln p) − 1, on panels of width 1/16, down to p = 1e-300.

@@ -172,6 +172,19 @@ def backward(
                 counts[i, j] += sums[i, j] * matrix[i, j]
 
 
+@kernel
+def most_probable(probs: Array, offset: int, states: Indices) -> None:
+    """The argmax down columns of the (K, N) `probs`; NumPy's would transpose a copy first."""
+    best = np.empty(len(states))
+    for t in range(len(states)):
+        best[t], states[t] = probs[0, np.uintp(offset + t)], 0
+    for j in range(1, len(probs)):
+        row = probs[j, offset:]
+        for t in range(len(states)):
+            states[t] = j if row[t] > best[t] else states[t]
+            best[t] = max(best[t], row[t])
+
+
 @formula
 def choose(weights: Array, uniform: float) -> int:
     """The index drawn with probabilities proportional to `weights`."""

@@ -144,7 +144,7 @@ class ForwardPass:
         """Make `probs` P(x_n | all rows), and return each row's most probable state."""
         states = np.empty(self.probs.shape[1], dtype=np.int64)
         for block in self.smoothed_blocks():  # while the block is still in the cache
-            states[block.rows] = _most_probable(self.probs[:, block.rows])
+            kernels.most_probable(self.probs, block.rows.start, states[block.rows])
         return states
 
     def sample(self, rng: np.random.Generator, count: int = 1) -> Indices:
@@ -187,13 +187,3 @@ def viterbi(steps: Steps) -> Indices:
             if (row := kernels.viterbi(log_transition, np.log(steps.initial), *arguments)) >= 0:
                 raise _impossible(steps, rows.start + row)
     return kernels.trace_back(sources, int(scores.argmax()))
-
-
-def _most_probable(probs: Array) -> Indices:
-    """The argmax down each column of a (K, N) array; NumPy's would transpose a copy first."""
-    small = np.min_scalar_type(len(probs) - 1).type
-    best, chosen = probs[0].copy(), np.zeros(probs.shape[1], dtype=small)
-    for j in range(1, len(probs)):
-        np.maximum(chosen, (probs[j] > best).view(np.uint8) * small(j), out=chosen)
-        np.maximum(best, probs[j], out=best)
-    return chosen

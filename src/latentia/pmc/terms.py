@@ -50,7 +50,8 @@ class Terms:
         if model.pair_margins:
             log_joint = np.log(model.prior.joint)[:, :, None] + terms.log_f.reshape(k, k, -1)
             terms.log_first = log_sum_exp(log_joint, axis=1)
-            terms.log_next = log_joint - np.maximum(terms.log_first, -1e300)[:, None]
+            log_joint -= np.maximum(terms.log_first, -1e300)[:, None]
+            terms.log_next = log_joint
         else:
             log_transition = np.log(model.prior.transition)[:, :, None]
             terms.log_next = np.broadcast_to(log_transition, (k, k, len(y)))

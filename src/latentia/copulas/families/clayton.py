@@ -31,10 +31,11 @@ class CopulaClayton(CopulaVirt):
         return np.log1p(-np.exp(self.theta * (low - high)) * np.expm1(self.theta * high))
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
-        a, b = -self.theta * u.log_p, -self.theta * v.log_p
-        if not (anywhere(a > _MODERATE) or anywhere(b > _MODERATE)):  # one logarithm joins the two
-            joint = np.log1p(np.expm1(a) + np.expm1(b)) * -(2 + 1 / self.theta)
-            return joint + (np.log1p(self.theta) + a - u.log_p) + (b - v.log_p)
+        if np.shape(u.log_p) != np.shape(v.log_p):  # on a grid, one logarithm joins the two sides
+            a, b = -self.theta * u.log_p, -self.theta * v.log_p
+            if not (anywhere(a > _MODERATE) or anywhere(b > _MODERATE)):
+                joint = np.log1p(np.expm1(a) + np.expm1(b)) * -(2 + 1 / self.theta)
+                return joint + (np.log1p(self.theta) + a - u.log_p) + (b - v.log_p)
         low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
         ridge = np.log1p(self.theta) + self.theta * (low - high) - high
         return ridge - (2 + 1 / self.theta) * self._excess(low, high)
