@@ -55,8 +55,8 @@ def forward(
     log_message: Array,
     probs: Array,
     offset: int,
-) -> Array:
-    """Filter into `probs`, carry `log_message` on, and return each step's normaliser.
+) -> tuple[Array, float]:
+    """Filter into `probs` and carry `log_message` on. Returns the normalisers and their log-sum.
 
     `weights` is exp(log_weights − shifts). Full weights are overwritten by the reverse
     transitions P(x_{t−1} = i | x_t = j, rows up to t), which is all that going back needs.
@@ -69,7 +69,7 @@ def forward(
         for j in range(k):
             matrix[i, j] = 0.0 if transition is None else transition[i, j]
     # The message is rescaled only now and then: a division in every step would set the pace.
-    scale, logs_current = 1.0, True
+    scale, log_removed, logs_current = 1.0, 0.0, True
     for t in range(len(shifts)):
         for j in range(k):
             new[j] = 0.0
@@ -95,6 +95,7 @@ def forward(
                 for j in range(0 if logs_current else k):
                     log_message[j] = np.log(message[j] / scale)
                 shifts[t] = step_in_logs(log_weights, t, log_message, weights, new)
+                log_removed += np.log(scale)
                 total = scale = 1.0
             else:
                 for j in range(k):
@@ -108,10 +109,11 @@ def forward(
         if not 1e-50 < scale < 1e50:
             for j in range(k):  # a load, which unlike a division is not hoisted out of the branch
                 message[j] = probs[j, np.uintp(offset + t)]
+            log_removed += np.log(scale)
             scale = 1.0
     for j in range(0 if logs_current else k):
         log_message[j] = np.log(message[j] / scale)
-    return norms
+    return norms, log_removed + np.log(scale)
 
 
 @kernel
@@ -132,8 +134,11 @@ def backward(
     k = len(size) or len(probs)
     later, earlier, ratio = scratch(size, k), scratch(size, k), scratch(size, k)
     matrix, mirror, sums = scratch(size, (k, k)), scratch(size, (k, k)), scratch(size, (k, k))
+    # With a shared transition, the posterior is carried as `later`·`pull`, so that each step waits
+    # for one product fewer.
+    pull = scratch(size, k)
     for i in range(k):
-        later[i] = probs[i, offset + len(starts) - 1]
+        later[i], pull[i] = probs[i, offset + len(starts) - 1], 1.0
         for j in range(k):
             matrix[i, j] = mirror[j, i] = 1.0 if transition is None else transition[i, j]
             sums[i, j] = 0.0
@@ -141,7 +146,7 @@ def backward(
         t, before = np.uintp(step), np.uintp(max(offset + step - 1, 0))
         if starts[t]:
             for i in range(k):
-                later[i] = probs[i, before]
+                later[i], pull[i] = probs[i, before], 1.0
                 for j in range(k if transition is None else 0):
                     weights[i, j, t] = 0.0
             continue
@@ -158,14 +163,13 @@ def backward(
             for i in range(k):
                 add_row(size, ratio, 0, earlier[i], matrix, i)
             for j in range(k):
-                ratio[j], later[j] = later[j] * (1.0 / ratio[j]), 0.0
+                ratio[j], pull[j] = pull[j] * (later[j] / ratio[j]), 0.0
             for i in range(k):
-                add_row(size, later, 0, ratio[i], mirror, i)
+                add_row(size, pull, 0, ratio[i], mirror, i)
                 add_row(size, sums, i, earlier[i], ratio, 0)
-            for i in range(k):
-                earlier[i] *= later[i]
         for i in range(k):
-            later[i] = probs[i, before] = earlier[i]
+            later[i] = earlier[i]
+            probs[i, before] = earlier[i] if transition is None else earlier[i] * pull[i]
     if counts is not None:
         for i in range(k):
             for j in range(k):

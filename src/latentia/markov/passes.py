@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -59,10 +59,25 @@ def _impossible(steps: Steps, row: int) -> IncompatibleObservationError:
     )
 
 
+class _Evidence(NamedTuple):
+    """A block's log-likelihood, and the parts from which each row's is made if it is wanted."""
+
+    total: float
+    norms: Array
+    shifts: Array
+
+    def by_row(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.log(self.norms) + self.shifts
+
+    def first_impossible(self) -> int:
+        return int(np.argmin(np.isfinite(self.by_row())))
+
+
 def _filter(
     steps: Steps, starts: Mask, log_weights: Array, message: Array, probs: Array, offset: int
-) -> tuple[Array, Array]:
-    """Run the forward kernel; return the overwritten weights and each row's log-likelihood."""
+) -> tuple[Array, _Evidence]:
+    """Run the forward kernel; return the overwritten weights and the block's likelihood."""
     shifts = log_weights.max(axis=(0, 1))
     if steps.transition is None:
         np.maximum(shifts, -1e300, out=shifts)
@@ -71,8 +86,8 @@ def _filter(
     )
     np.exp(weights, out=weights)
     arguments = (starts, log_weights, weights, shifts, message, probs, offset)
-    norms = kernels.forward(_size(steps), steps.transition, steps.initial, *arguments)
-    return weights, np.log(norms, out=norms) + shifts
+    norms, log_norm = kernels.forward(_size(steps), steps.transition, steps.initial, *arguments)
+    return weights, _Evidence(log_norm + float(shifts.sum()), norms, shifts)
 
 
 def _size(steps: Steps) -> tuple[int, ...]:
@@ -98,12 +113,12 @@ class ForwardPass:
         message, room = np.full(k, -np.log(k)), _KEPT_WEIGHTS * self._revisit
         for rows in _blocks(steps):
             entry = message.copy()
-            block, log_liks = self._advance(rows, message, self.probs, rows.start)
-            self.log_lik += float(log_liks.sum())
+            block, evidence = self._advance(rows, message, self.probs, rows.start)
+            self.log_lik += evidence.total
             if not np.isfinite(self.log_lik):
-                raise _impossible(steps, rows.start + int(np.argmin(np.isfinite(log_liks))))
+                raise _impossible(steps, rows.start + evidence.first_impossible())
             if by_row:
-                self.log_liks[rows] = log_liks
+                self.log_liks[rows] = evidence.by_row()
             room -= block.weights.size
             self._checkpoints.append((rows, entry, block if room >= 0 else None))
 
@@ -117,12 +132,14 @@ class ForwardPass:
         ]
         return other
 
-    def _advance(self, rows: slice, message: Array, out: Array, offset: int) -> tuple[Block, Array]:
+    def _advance(
+        self, rows: slice, message: Array, out: Array, offset: int
+    ) -> tuple[Block, _Evidence]:
         with np.errstate(all="ignore"):
             log_weights, context = self.steps.log_weights(rows)
             starts = self.steps.starts[rows]
-            weights, log_liks = _filter(self.steps, starts, log_weights, message, out, offset)
-        return Block(rows, weights, context if self._revisit else None), log_liks
+            weights, evidence = _filter(self.steps, starts, log_weights, message, out, offset)
+        return Block(rows, weights, context if self._revisit else None), evidence
 
     def _reversed(self) -> Iterator[Block]:
         while self._checkpoints:
@@ -170,9 +187,9 @@ def backward_messages(steps: Steps) -> Array:
         with np.errstate(all="ignore"):
             mirrored = steps.log_weights(rows)[0].transpose(1, 0, 2)[..., ::-1].copy()
             offset = n - rows.stop + 1
-            log_liks = _filter(steps, steps.starts[rows], mirrored, message, messages, offset)[1]
-        if not np.isfinite(log_liks).all():
-            raise _impossible(steps, rows.stop - 1 - int(np.argmin(np.isfinite(log_liks))))
+            evidence = _filter(steps, steps.starts[rows], mirrored, message, messages, offset)[1]
+        if not np.isfinite(evidence.total):
+            raise _impossible(steps, rows.stop - 1 - evidence.first_impossible())
     return messages[:, n - 1 :: -1]
 
 
