@@ -14,7 +14,8 @@ from latentia.markov import kernels
 # Blocks beyond this many weights in all are rebuilt on the way back instead of being kept.
 _KEPT_WEIGHTS = 2**23
 # Kernels for one particular K cost a second to compile, and repay it on series this long.
-_UNROLLED_ROWS = 100_000
+# Two states gain most, and nearly every search tries them.
+_UNROLLED_ROWS, _UNROLLED_ROWS_OF_TWO = 100_000, 2_000
 
 
 class Steps(Protocol):
@@ -92,7 +93,8 @@ def _filter(
 
 def _size(steps: Steps) -> tuple[int, ...]:
     small = steps.n_states <= (4 if steps.transition is None else 16)
-    return (0,) * steps.n_states if small and len(steps.starts) >= _UNROLLED_ROWS else ()
+    rows = _UNROLLED_ROWS_OF_TWO if steps.n_states == 2 else _UNROLLED_ROWS
+    return (0,) * steps.n_states if small and len(steps.starts) >= rows else ()
 
 
 class ForwardPass:
