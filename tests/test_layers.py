@@ -8,16 +8,16 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
-    {"exceptions", "_files", "_validation", "_progress"},
+    {"exceptions", "_files", "_validation", "_progress", "_shown"},
     {"_numerics"},
     {"params"},
     {"margins", "copulas", "markov", "hier", "missing", "images"},
     {"_diagnostics", "cognitive"},
     {"pmc"},
-    {"population", "diagnostics"},
+    {"diagnostics"},
     {"io"},
     {"plots", "regimes", "subjects"},
-    {"segmentation", "interop"},
+    {"segmentation", "interop", "population", "disk"},
     {"__init__"},
     {"cli", "gui"},
     {"__main__"},
