@@ -13,6 +13,7 @@ from latentia import pmc
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
+from latentia._shown import Shown
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
 from latentia.pmc.observing import typed
@@ -47,7 +48,7 @@ def _trusted(laws: Any) -> Any:
     return laws
 
 
-class FitResult:
+class FitResult(Shown):
     """A fitted chain, with what it says about each row.
 
     States are numbered by the mean of their rows (in the first channel), unless labels or

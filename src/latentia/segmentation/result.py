@@ -11,6 +11,7 @@ import numpy as np
 
 from latentia._files import PathLike, check_outputs
 from latentia._numerics import Array, Indices, Mask
+from latentia._shown import Shown
 from latentia.images import save_segmentation
 from latentia.pmc import PMCModel
 from latentia.regimes.summary import Text, number, table
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(repr=False, eq=False)
-class Segmentation:
+class Segmentation(Shown):
     """An image's regions. States are numbered from dark to bright, by the mean of all channels."""
 
     image: Array

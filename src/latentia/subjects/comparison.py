@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from latentia._shown import Shown
 from latentia.exceptions import InputError
 from latentia.hier import ModelSelection, select_models
 from latentia.hier.scores import charged
 from latentia.subjects.result import SubjectsResult, as_records, as_text
 
 
-class SubjectsComparison:
+class SubjectsComparison(Shown):
     """Fits of rival models to the same responses, best first by `lme`. Index it by name.
 
     It can also be made from separate fits, such as one model with and without a condition.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
+from latentia._shown import Shown
 from latentia._validation import generator, whole_number
 from latentia.cognitive.replay import Replay, is_discrete
 from latentia.hier import GroupFit
@@ -27,7 +28,7 @@ def as_records(table: pd.DataFrame) -> Any:
     return json.loads(table.reset_index().to_json(orient="records", double_precision=15))
 
 
-class SubjectsResult:
+class SubjectsResult(Shown):
     """A group law, and each subject's parameters under it. Intervals hold 95 %.
 
     `log_ml` is the log marginal likelihood, with the integration error `log_ml_error`. `lme` and
