@@ -93,6 +93,9 @@ def impute(
         if len(result.columns) != len(names):
             raise InputError(f"the model fills {result.columns}, not {names}")
         laws = result.impute(quantiles=quantiles)
+        if laws.weights:
+            share = 100 * (1 - laws.weights["chain"].mean())
+            print(f"Seasonal smoothers did better on held-out gaps, and weigh {share:.0f} %.")
         values = laws.quantile_values.reshape(len(laws.index), 3, -1)
         centre = values[:, 1] if fill == "median" else laws.mean.reshape(len(values), -1)
         order = [names.index(name) for name in result.dataset.columns]

@@ -23,6 +23,7 @@ from latentia.pmc.gaps.laws import GridScores, Laws
 from latentia.pmc.inference import backward_of, draw, filter_of, filtered, require_no_phases
 from latentia.pmc.mixtures import CellLaws, cell_laws, mixture_laws, stacked
 from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
 from latentia.pmc.observing import extended, observe
 from latentia.pmc.phases import folded, owned
 from latentia.pmc.steps import ChainSteps, filter_chain
@@ -204,6 +205,8 @@ class Imputation(_ValueLaws):
     Y_mean: Any
     x_samples: Indices | None = None  # (S, N) paths
     y_samples: Array | None = None  # (S, M[, d]) values drawn along them
+    # Where a fit blended the chain with smoothers: (M,) weights, by the name of each.
+    weights: dict[str, Array] = field(default_factory=dict)
 
     def to_frame(self) -> Any:
         """One line for each missing cell: its mean, sd and quantiles."""
@@ -257,7 +260,9 @@ def _fine_enough_for_quantiles(run: markov.ForwardPass) -> markov.ForwardPass:
     return run
 
 
-def _laws(run: markov.ForwardPass, levels: tuple[float, ...], last: int = 0) -> dict[str, Any]:
+def _laws(
+    run: markov.ForwardPass, levels: tuple[float, ...], last: int = 0, moments: bool = True
+) -> dict[str, Any]:
     """The fields of `_ValueLaws` for every incomplete row; or for the `last` rows, all missing."""
     steps, crossing, parts = run.steps, run.steps.crossing, []
     rows = steps.data.incomplete[-last:]
@@ -270,7 +275,7 @@ def _laws(run: markov.ForwardPass, levels: tuple[float, ...], last: int = 0) -> 
                 parts.append(CellLaws(*laws.moments(masses), laws.quantiles(masses, levels)))
             else:
                 scores = GridScores(crossing.lattice, masses)
-                parts.append(cell_laws(steps.model.margins, x, scores, levels))
+                parts.append(cell_laws(steps.model.margins, x, scores, levels, moments))
 
         if last:  # nothing follows, so the filter is the posterior
             summarise(inside := next(crossing.filtered(crossing.opening(run.probs), final=True)))
@@ -316,6 +321,12 @@ def impute(
     return Imputation(
         index=data.incomplete, gamma=fields["_probs"], Y_mean=data.split(completed), **fields
     )
+
+
+@numerical_work()
+def missing_quantiles(model: PMCModel, data: Observations, levels: Array) -> Array:
+    """`impute`'s quantiles alone, which for counts cost far less than its moments."""
+    return _laws(filtered(model, data, None), tuple(levels), moments=False)["quantile_values"]
 
 
 def _node_check(steps: ChainSteps, h: int, wanted: bool | int, again: Callable) -> NodeCheck:

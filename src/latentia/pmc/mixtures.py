@@ -151,15 +151,20 @@ class _Mixture:
 
 
 def cell_laws(
-    margins: Sequence[Margin], x: Array | None, scores: Scores, levels: Sequence[float]
+    margins: Sequence[Margin],
+    x: Array | None,
+    scores: Scores,
+    levels: Sequence[float],
+    moments: bool = True,
 ) -> CellLaws:
-    """Of one channel. x has the cells' covariates."""
+    """Of one channel. x has the cells' covariates. Without `moments`, these are NaN."""
     mixture, first, wanted = _Mixture(margins, x, scores), margins[0], np.array(levels)
     if isinstance(first.core, VonMises) and len(levels):
         return mixture.of_angles(wanted)
     cells = np.arange(scores.probs.shape[1])
+    mean, sd = mixture.moments() if moments else np.full((2, len(cells)), np.nan)
     laws = CellLaws(
-        *mixture.moments(), mixture.quantiles(wanted) if len(levels) else np.empty((len(cells), 0))
+        mean, sd, mixture.quantiles(wanted) if len(levels) else np.empty((len(cells), 0))
     )
     if isinstance(first, Categorical):
         below = np.transpose(

@@ -21,6 +21,7 @@ from latentia.pmc.steps import filter_chain, needs_grid
 from latentia.pmc.tables import Labels
 from latentia.pmc.uncertainty.errors import as_frame, estimates
 from latentia.regimes import summary
+from latentia.regimes.blend import blended
 from latentia.regimes.candidate import improve
 from latentia.regimes.checks.states import StatesTest, states_test
 from latentia.regimes.checks.trial import Trial
@@ -254,9 +255,15 @@ class FitResult(Shown):
     def _labels(self, index: Any) -> Labels:
         return Labels(index, self.columns, self.model.state_names)
 
-    def impute(self, **options: Any) -> pmc.Imputation:
-        """The law of each missing value given all the rest. The options are `pmc.impute`'s."""
-        laws = _trusted(pmc.impute(self.model, self.dataset.observations, **options))
+    def impute(self, *, blend: bool = True, **options: Any) -> pmc.Imputation:
+        """The law of each missing value given all the rest. The options are `pmc.impute`'s.
+
+        With seasons, smoothers that remember nearby cycles get a share of the answer if they do
+        better on held-out gaps. Without `blend` the laws are the chain's alone.
+        """
+        data = self.dataset.observations
+        laws = _trusted(pmc.impute(self.model, data, **options))
+        laws = blended(laws, self.model, data) if blend else laws
         laws.labels, laws.Y_mean = (
             self._labels(self.dataset.index),
             self.dataset.like_input(laws.Y_mean),
