@@ -87,6 +87,18 @@ def test_the_likelihood_is_the_plain_one(name):
     assert outputs["params"] == pytest.approx(natural)
 
 
+def test_a_long_diffusion_study_scores_alike_alone_and_among_other_vectors():
+    natural, x, data = _subjects("ddm4", 1, ntrials=3001)
+    likelihoods, subject = cognitive.ddm4_fit.likelihoods(data, 4, 1), np.zeros(1, int)
+    theta = x + np.random.default_rng(0).normal(0, 0.2, (70, 4))
+    theta[0] = x
+    together = likelihoods.log_lik(subject, theta[None])[0]
+    alone = likelihoods.log_lik(subject.repeat(70), theta[:, None])[:, 0]
+    np.testing.assert_allclose(together, alone, rtol=1e-13)
+    assert 0 < np.isneginf(alone).sum() < 60  # where t0 passes the quickest response
+    assert -alone[0] == pytest.approx(plain.diffusion(natural, *data[0]), abs=1e-7)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_simulated_responses_follow_the_likelihood(name):
     """The score at the truth then has mean zero. The many vectors also run in SIMD."""

@@ -189,14 +189,20 @@ def sin_pi(x: float) -> float:
 
 
 @inlined
+def split_log(x: float) -> tuple[float, float]:
+    """(e, f) such that ln x = e + ln f, with f between √½ and √2. Under 1e-307, e is −∞."""
+    n = (_bits(x) - 0x3FE6A09E667F3BCD) >> 52
+    whole = (_number(n + 0x4338000000000000) - _ROUNDER) * math.log(2.0)
+    whole = -math.inf if x < 1e-307 else whole
+    return whole if x < math.inf else x, _number(_bits(x) - (n << 52))
+
+
+@inlined
 def log(x: float) -> float:
     """ln x to rounding error, except that it is −∞ for all x under 1e-307."""
-    n = (_bits(x) - 0x3FE6A09E667F3BCD) >> 52  # so that x / 2ⁿ lies between √½ and √2
-    near_one = _number(_bits(x) - (n << 52))
-    ratio, power = (near_one - 1) / (near_one + 1), _number(n + 0x4338000000000000) - _ROUNDER
-    value = power * math.log(2.0) + ratio * _polynomial(ratio * ratio, _LOG_SERIES)
-    value = -math.inf if x < 1e-307 else value
-    return value if x < math.inf else x
+    whole, near_one = split_log(x)
+    ratio = (near_one - 1) / (near_one + 1)
+    return whole + ratio * _polynomial(ratio * ratio, _LOG_SERIES)
 
 
 def power(x: Any, exponent: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array
-from latentia._numerics.lanes import exp, log
+from latentia._numerics.lanes import exp, log, sin_pi
 from latentia._numerics.special import gauss_legendre
 from latentia._validation import generator, whole_number
 from latentia.cognitive.arrays import FitFunction, Grid, described
@@ -25,25 +25,25 @@ from latentia.hier import ModelSpec
 a_xform = t0_xform = POSITIVE
 _FOUR = {"v_coef": FREE, "a": a_xform, "t0": t0_xform, "z": UNIT}
 _SEVEN = _FOUR | {"sv": Range(0, 2.5), "st": Range(0, 0.4), "sz": Range(0, 0.9)}
-_DERIVED = {  # from the four parameters, once for all trials
-    "_pace": lambda x: 1 / np.maximum(x[..., 1], 1e-100) ** 2,
-    "_sine": lambda x: np.sin(np.pi * np.minimum(x[..., 3], 1 - x[..., 3])),
-    "_c": lambda x: 2 * np.sin(np.pi * (0.5 - x[..., 3])),
-}
+_DERIVED = dict.fromkeys(["_pace", "_span", "_sine", "_c"], 0.0)
 _TRIAL = np.dtype(
     [("rt", "f8"), ("choice", "i8"), ("upper", "f8"), ("lower", "f8"), ("turn", "i8")]
 )
 
 
-def _step(p: Any, s: Any, t: Any) -> float:
+def _prepare(p: Any) -> None:
+    p._pace, p._span = 1 / max(p.a, 1e-100) ** 2, 2 * p.a * p.a
+    p._sine, p._c = math.pi * sin_pi(min(p.z, 1 - p.z)), 2 * sin_pi(0.5 - p.z)
+
+
+def _step(p: Any, s: Any, t: Any) -> tuple[float, float]:
     s.v = p.v_coef * (t.upper - t.lower)
     if t.rt <= p.t0:
-        return -math.inf
+        return -math.inf, 1.0
     v, z, c = (-s.v, 1 - p.z, -p._c) if t.choice else (s.v, p.z, p._c)
     time = t.rt - p.t0
-    exponent, series, square = unit_passage(time * p._pace, 2 * p.a * p.a / time, z, p._sine, c)
-    factor = max(series, 0.0) * p._pace
-    return exponent - v * (p.a * z + v * time / 2) + log(factor * factor * square) / 2
+    exponent, series, square = unit_passage(time * p._pace, p._span / time, z, p._sine, c)
+    return exponent - v * (p.a * z + v * time / 2), series * (p._pace * math.sqrt(square))
 
 
 def _varying_step(p: Any, s: Any, t: Any) -> float:
@@ -88,7 +88,10 @@ def _draw(
 @functools.cache
 def _mechanism(*nodes: int) -> Mechanism:
     if not nodes:
-        return Mechanism(_step, numbers(" ".join(_FOUR | _DERIVED)), _TRIAL, {}, {"v": 0.0}, _draw)
+        slots = numbers(" ".join(_FOUR | _DERIVED))
+        return Mechanism(
+            _step, slots, _TRIAL, {}, {"v": 0.0}, _draw, factored=True, prepare=_prepare
+        )
     rules = [("times", "f8", (2, nodes[0])), ("starts", "f8", (2, nodes[1]))]
     parameters, outputs = np.dtype(numbers(" ".join(_SEVEN)).descr + rules), ["v", "_top", "_total"]
     return Mechanism(

@@ -30,6 +30,7 @@ from latentia._numerics.lanes import (
     lane_reader,
     log,
     log_sum_exp,
+    split_log,
 )
 from latentia.exceptions import InputError
 
@@ -70,12 +71,31 @@ def numbers(names: str) -> np.dtype[Any]:
 
 # Each mechanism compiles the two loops below with its own values for these names.
 step: Any = None
-add_step = parameters_in = state_in = new_states = new_totals = step
-TURNS = 1
+add = add_step = add_trial = parameters_in = state_in = new_states = new_totals = logged = step
+prepare = prepare_lane = step
+TURNS, BY_TRIAL = 1, False
+
+
+# A lane's `totals` are a sum of logarithms, a count of errors, and a product that awaits its own.
+def _add_term(totals: Array, k: int, value: float) -> None:
+    totals[0, k] += value
+
+
+def _add_factored(totals: Array, k: int, value: tuple[float, float]) -> None:
+    whole, totals[2, k] = split_log(totals[2, k] * value[1])
+    totals[0, k] += value[0] + whole
+
+
+def _prepare_lane(k: int, parameters: Array) -> None:
+    prepare(parameters_in(parameters, k))
 
 
 def _add_step(k: int, parameters: Array, states: Array, trial: Any, totals: Array) -> None:
-    totals[0, k] += step(parameters_in(parameters, k), state_in(states, k), trial)
+    add(totals, k, step(parameters_in(parameters, k), state_in(states, k), trial))
+
+
+def _add_trial(k: int, record: Any, states: Array, trials: Array, totals: Array) -> None:
+    add(totals, k, step(record, state_in(states, k), trials[k]))
 
 
 def _score(
@@ -88,17 +108,31 @@ def _score(
     out: Array,
 ) -> None:
     # The parameter vectors are innermost. They are independent, so they run in SIMD.
-    _, n_cells, n_vectors, n_slots = slots.shape
+    n_slots, _, n_vectors, n_cells = slots.shape
     parameters, states, totals = np.zeros((n_cells, n_slots, LANES)), new_states(), new_totals()
     for n in range(len(spans)):
+        if BY_TRIAL and n_vectors == n_cells == 1:  # one vector, so the trials fill the lanes
+            parameters[0, :, 0], record = slots[:, n, 0, 0], parameters_in(parameters[0], 0)
+            totals[:2], totals[2] = 0.0, 1.0
+            states[:] = initial[:, None]
+            prepare(record)
+            for i in range(spans[n, 0], spans[n, 1], LANES):
+                width = min(LANES, spans[n, 1] - i)
+                for_lanes(add_trial, width, (record, states, trials[i:], totals), totals[1])
+            if totals[1].any():
+                raise IndexError
+            out[n, 0] = totals[0].sum() + log(totals[2].prod())
+            continue
         for first in range(0, n_vectors, LANES):
             count = min(LANES, n_vectors - first)
             width = count if count < 3 else (count + 7) // 8 * 8
             for k in range(width):
-                totals[0, k] = totals[1, k] = 0.0
+                totals[0, k], totals[1, k], totals[2, k] = 0.0, 0.0, 1.0
                 for cell in range(n_cells):
                     for slot in range(n_slots):
-                        parameters[cell, slot, k] = slots[n, cell, first + min(k, count - 1), slot]
+                        parameters[cell, slot, k] = slots[slot, n, first + min(k, count - 1), cell]
+            for cell in range(n_cells):
+                for_lanes(prepare_lane, width, (parameters[cell],), totals[1])
             for i in range(spans[n, 0], spans[n, 1]):
                 if fresh[i]:
                     for part in range(len(initial)):
@@ -112,17 +146,18 @@ def _score(
             for k in range(count):
                 if totals[1, k]:
                     raise IndexError
-                out[n, first + k] = totals[0, k]
+                out[n, first + k] = totals[0, k] + log(totals[2, k])
 
 
 def _trace(parameters: Array, states: Array, trials: Array, fresh: Mask, out: Array) -> None:
     for i in range(len(trials)):
         if not fresh[i]:
             states[i] = states[i - 1]
+        prepare(parameters[i])
         for turn in range(TURNS):
             if TURNS > 1:
                 trials[i].turn = turn
-            out[i] = step(parameters[i], states[i], trials[i])
+            out[i] = logged(step(parameters[i], states[i], trials[i]))
 
 
 @functools.cache
@@ -178,10 +213,12 @@ class Mechanism:
     `draw(p, s, t, rng)`, which fills them in for arrays of records, given the step's outputs.
     A `profiled` step returns minus a squared residual, and the noise scale is their root mean.
     A step that integrates is called for several `turns`, counted in `t.turn`, and returns 0 until
-    the last: a loop of its own would keep it from running in SIMD.
+    the last: a loop of its own would keep it from running in SIMD. A `factored` step returns (e, f)
+    for e + ln f, so that all of a subject's trials share one logarithm. `prepare(p)` works out
+    the parameters that follow from the others, once for all trials.
     """
 
-    step: Callable[..., float]
+    step: Callable[..., Any]
     parameters: Any
     trial: Any
     state: Mapping[str, Any] = field(default_factory=dict)
@@ -189,6 +226,8 @@ class Mechanism:
     draw: Callable[..., None] | None = None
     profiled: bool = False
     turns: int = 1
+    factored: bool = False
+    prepare: Callable[[Any], None] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_loops"}
@@ -215,12 +254,17 @@ class Mechanism:
             "parameters_in": lane_reader(self.parameters),
             "state_in": lane_reader(self.initial.dtype),
             "new_states": lane_buffer(self.initial.itemsize // 8),
-            "new_totals": lane_buffer(2),
+            "new_totals": lane_buffer(3),
+            "prepare": inlined(self.prepare or (lambda p: None)),
             "TURNS": self.turns,
+            "BY_TRIAL": self.factored and not self.state and self.turns == 1,
+            "logged": inlined((lambda x: x[0] + log(x[1])) if self.factored else lambda x: x),
         }
         # Counting references to the buffers would rule out SIMD.
         uncounted = numba.njit(forceinline=True, _nrt=False, **OPTIONS)
-        scope["add_step"] = uncounted(FunctionType(_add_step.__code__, scope))
+        scope["add"] = uncounted(_add_factored if self.factored else _add_term)
+        for body in (_prepare_lane, _add_step, _add_trial):
+            scope[body.__name__[1:]] = uncounted(FunctionType(body.__code__, scope))
         twin = FunctionType(loop.__code__, scope)
         twin.__qualname__ = (
             f"{loop.__name__}_{digest}"  # Numba's cache would miss a callee's change
@@ -254,11 +298,10 @@ class Mechanism:
     def score(
         self, slots: Array, trials: Array, fresh: Mask, cells: Indices, spans: Indices
     ) -> Array:
-        """(n, K) sums over the spans (n, 2) of trials, at parameters (n, cells, K, slots)."""
-        out, data = np.empty((len(spans), slots.shape[2])), (trials.view(self.trial), fresh, cells)
-        self._run(
-            self._loops[0], np.ascontiguousarray(slots), self.initial.view(float), *data, spans, out
-        )
+        """(n, K) sums over the spans (n, 2) of trials, at parameters (n, K, cells, slots)."""
+        out, data = np.empty(slots.shape[:2]), (trials.view(self.trial), fresh, cells)
+        by_slot = np.ascontiguousarray(slots.transpose(3, 0, 1, 2))  # as `Model.filled` stores them
+        self._run(self._loops[0], by_slot, self.initial.view(float), *data, spans, out)
         return out
 
     def trace(self, slots: Array, states: Array, trials: Array, fresh: Mask | None = None) -> Array:

@@ -106,12 +106,13 @@ class Model:
 
     def filled(self, natural: Array) -> Array:
         """The slots for natural values (…, P)."""
-        names = list(self.parameters)
-        slots = natural[..., [names.index(s) if isinstance(s, str) else 0 for s in self.slots]]
+        names, slots = list(self.parameters), np.empty((len(self.slots), *natural.shape[:-1]))
         for n, value in enumerate(self.slots):
-            if not isinstance(value, str):
-                slots[..., n] = value(natural) if callable(value) else value
-        return slots
+            if isinstance(value, str):
+                slots[n] = natural[..., names.index(value)]
+            else:
+                slots[n] = value(natural) if callable(value) else value
+        return slots.transpose(*range(1, slots.ndim), 0)
 
     def checked(self, params: Any) -> Array:
         """A simulator's (S, P) natural values."""
@@ -178,15 +179,16 @@ class CompiledLikelihoods:
 
     def natural(self, theta: Array) -> Array:
         """(…, conditions, P) natural values for coordinates (…, D)."""
-        values = np.empty((*theta.shape[:-1], theta.shape[-1] + len(self._constants)))
+        values = np.empty((theta.shape[-1] + len(self._constants), *theta.shape[:-1]))
         for k, (_, bounds) in enumerate(self.coordinates):
-            values[..., k] = bounds(theta[..., k])
-        values[..., theta.shape[-1] :] = self._constants
-        return values[..., self._sources]
+            values[k] = bounds(theta[..., k])
+        for k, constant in enumerate(self._constants, theta.shape[-1]):
+            values[k] = constant
+        return values[self._sources].transpose(*range(2, theta.ndim + 1), 0, 1)
 
     def log_lik(self, subjects: Indices, theta: Array) -> Array:
         trials, mechanism = self.trials, self.model.mechanism
-        slots = self.model.filled(self.natural(theta)).swapaxes(1, 2)
+        slots = self.model.filled(self.natural(theta))
         spans, counts = trials.spans[subjects], self.n_trials[subjects, None]
 
         def score(part: Any) -> Array:

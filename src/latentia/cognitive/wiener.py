@@ -17,8 +17,8 @@ def unit_passage(
 ) -> tuple[float, float, float]:
     """The density of reaching 0 with no drift and a = 1, as (e, f, g) with density f·√g·exp(e).
 
-    The time is `scaled`, and `rate` is 2 over it; `sine` is sin πz, and `c` is 2 cos πz. The series
-    are those of Navarro and Fuss (2009), each with the terms that matter on its side of the switch.
+    The time is `scaled`, and `rate` is 2 over it; `sine` is π sin πz, and `c` is 2 cos πz. The
+    series are those of Navarro and Fuss (2009), each with the terms that matter where it is used.
     """
     # In SIMD both series are always worked out, so they share an exponential.
     early, decay = scaled < 0.5, math.pi**2 / 2 * scaled
@@ -26,10 +26,12 @@ def unit_passage(
     far = q * high
     images = z + q * (z - 2 + q * far * (z - 4 + q * far * far * (z - 6)))
     images += high * (z + 2 + high * far * (z + 4))
-    waves = 1 + q**3 * (2 * c + q**5 * (3 * (c * c - 1) + 4 * q**7 * c * (c * c - 2)))
+    square = q * q
+    cube = q * square
+    waves = 1 + cube * (c + c + cube * square * (3 * c * c - 3))
     return (
         -(z * z * rate / 4 if early else decay),
-        images if early else math.pi * sine * waves,
+        images if early else sine * waves,
         rate**3 / (16 * math.pi) if early else 1.0,
     )
 
@@ -40,7 +42,7 @@ def lower_passage(t: float, v: float, a: float, z: float, sv: float) -> tuple[fl
 
     The start is z·a, and the drift is normal around v with standard deviation sv.
     """
-    spread, sine, c = 1 + sv * sv * t, sin_pi(min(z, 1 - z)), 2 * sin_pi(0.5 - z)
+    spread, sine, c = 1 + sv * sv * t, math.pi * sin_pi(min(z, 1 - z)), 2 * sin_pi(0.5 - z)
     drift = ((a * z * sv) ** 2 - 2 * v * a * z - v * v * t) / (2 * spread)
     exponent, series, square = unit_passage(t / (a * a), 2 * a * a / t, z, sine, c)
     return drift + exponent, series * math.sqrt(square / (spread * a**4))
