@@ -6,6 +6,7 @@ import pytest
 from scipy import signal, stats
 
 from latentia import diagnostics as d
+from latentia._diagnostics.multipliers import keyed_normals
 from latentia.copulas import CopulaClayton, CopulaGaussian, CopulaTawn1
 from latentia.exceptions import InputError
 from tests.oracles.diagnostics import ecdf, symmetry
@@ -130,6 +131,18 @@ def test_multipliers_have_their_stated_correlations(kernel, law):
     z = d.draw_multipliers(10, 20_000, np.random.default_rng(0), law, block_length=4, kernel=kernel)
     stated = d.multiplier_autocorrelation(4, kernel)
     np.testing.assert_allclose(z @ z[0] / 20_000, np.pad(stated, (0, 10 - len(stated))), atol=0.03)
+
+
+def test_keyed_normals_are_normal_and_independent():
+    keys = np.random.default_rng(0).bit_generator.random_raw(16)
+    z = keyed_normals(keys, 20_001)
+    assert z.shape == (20_001, 16)
+    np.testing.assert_array_equal(keyed_normals(keys[3:4], 20_001), z[:, 3:4])
+    assert stats.kstest(z.ravel(), "norm").pvalue > 0.01
+    assert np.mean(z**4) == pytest.approx(3, abs=0.07)
+    # Each draw against other columns, the next row, and the draw that shares its word.
+    trios = np.hstack([z[:10_000], z[1:10_001], z[10_001:]])
+    assert np.abs(np.corrcoef(np.hstack([trios, trios**2]).T) - np.eye(96)).max() < 0.06
 
 
 def test_multiplier_weights():

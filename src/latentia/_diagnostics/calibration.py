@@ -11,14 +11,36 @@ from numpy.typing import ArrayLike
 from latentia._diagnostics import multipliers
 from latentia._diagnostics.inputs import vector
 from latentia._numerics import Array
-from latentia._numerics.bootstrap import checked_level, monte_carlo_p, replicates, valid
-from latentia._numerics.quadrants import places
+from latentia._numerics.bootstrap import GROUP, checked_level, monte_carlo_p, replicates, valid
+from latentia._numerics.compiled import kernel
+from latentia._numerics.quadrants import GROUP_LANES, places
+from latentia._numerics.registers import add_row, scratch
 from latentia._validation import generator, one_of, whole_number
 from latentia.copulas.observations import Observations
 from latentia.exceptions import InputError
 
 MIN_N = 4
 MULTIPLIERS = ("multiplier", "dependent-multiplier")
+
+
+@kernel
+def _centre(lanes: tuple[int, ...], z: Array) -> None:
+    mean = scratch(lanes, len(lanes))
+    mean[:] = 0
+    for row in range(len(z)):
+        add_row(lanes, mean, 0, 1 / len(z), z, row)
+    for row in range(len(z)):
+        add_row(lanes, z, row, -1.0, mean, 0)
+
+
+@kernel
+def _squares(lanes: tuple[int, ...], values: Array) -> Array:
+    totals = scratch(lanes, len(lanes))
+    totals[:] = 0
+    for row in range(len(values)):
+        for lane in range(len(lanes)):
+            totals[lane] += values[row, lane] ** 2
+    return totals.copy()
 
 
 @dataclass
@@ -72,17 +94,18 @@ class Calibration:
         return u, v
 
     def multiplied(self, process: Callable[[Array], Array]) -> Array:
-        """Replicates of Σ_i G_i²/n², where `process` turns (n, B) centred multipliers into G."""
+        """Replicates of Σ_i G_i²/n², where `process` turns (n, GROUP) multipliers into G."""
         weights = multipliers.multiplier_weights(self.block_length, self.block_kernel)
         length = self.n + len(weights) - 1
 
-        def finish(draws: Array) -> Array:
-            z = multipliers.smoothed(draws.T, weights)
-            values = process(np.subtract(z, z.mean(axis=0), order="C"))
-            return np.einsum("ij,ij->j", values, values) / self.n**2
+        def finish(keys: Array) -> Array:
+            z = multipliers.keyed_normals(np.resize(keys, GROUP), length)
+            z = multipliers.smoothed(z if self.multiplier == "normal" else np.sign(z), weights)
+            _centre(GROUP_LANES, z := np.ascontiguousarray(z))
+            return _squares(GROUP_LANES, process(z))[: len(keys)] / self.n**2
 
-        def draw(rng: np.random.Generator) -> Array:
-            return multipliers.innovations(rng, self.multiplier, length)
+        def draw(rng: np.random.Generator) -> Any:
+            return np.uint64(rng.bit_generator.random_raw())
 
         return replicates(draw, self.B, self.seed, self.n_jobs, finish=finish)
 

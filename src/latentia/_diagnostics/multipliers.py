@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._diagnostics.inputs import probabilities
 from latentia._numerics import Array
+from latentia._numerics.compiled import kernel
 from latentia._numerics.hac import GRID, copula_lags
+from latentia._numerics.lanes import log, sin_pi
 from latentia._validation import generator, one_of, whole_number
 
 MULTIPLIER_KERNELS: tuple[str, ...] = ("bartlett", "parzen")
@@ -31,8 +34,26 @@ def multiplier_autocorrelation(block_length: int, kernel: str = "bartlett") -> A
     return np.correlate(weights, weights, "full")[len(weights) - 1 :]
 
 
-def innovations(rng: np.random.Generator, law: str, shape: int | tuple[int, int]) -> Array:
-    return rng.standard_normal(shape) if law == "normal" else 2.0 * rng.integers(2, size=shape) - 1
+@kernel
+def keyed_normals(keys: Any, n: int) -> Array:
+    """(n, B) standard normals, a column for each 64-bit key, at a tenth of a generator's cost.
+
+    A key starts a SplitMix64 sequence, and Box and Muller's map turns each word into two normals.
+    """
+    word, half = np.uint64, (n + 1) // 2
+    words, normals = np.empty(half * len(keys), word), np.empty((2, half * len(keys)))
+    for row in range(half):
+        for lane in range(len(keys)):
+            words[word(row * len(keys) + lane)] = keys[lane] + word(row) * word(0x9E3779B97F4A7C15)
+    for k in range(len(words)):
+        bits = (words[k] ^ words[k] >> word(30)) * word(0xBF58476D1CE4E5B9)
+        bits = (bits ^ bits >> word(27)) * word(0x94D049BB133111EB)
+        bits ^= bits >> word(31)
+        radius = math.sqrt(-2 * log((np.int64(bits >> word(28)) + 0.5) / 2**36))
+        turn = (np.int64(bits & word(2**28 - 1)) + 0.5) / 2**27 - 1  # the angle over π
+        sine = sin_pi(math.copysign(min(abs(turn), 1 - abs(turn)), turn))
+        normals[0, k], normals[1, k] = radius * sine, radius * sin_pi(0.5 - abs(turn))
+    return normals.reshape(2 * half, len(keys))[:n]
 
 
 def smoothed(draws: Array, weights: Array) -> Array:
@@ -59,7 +80,8 @@ def draw_multipliers(
     """(n, B) multipliers of mean 0 and variance 1. Each column is a stationary moving average."""
     weights = multiplier_weights(block_length, kernel)
     shape = whole_number("n", n, 1) + len(weights) - 1, whole_number("B", B, 1)
-    draws = innovations(generator(rng), one_of("the law", law, MULTIPLIER_LAWS), shape)
+    rng, is_normal = generator(rng), one_of("the law", law, MULTIPLIER_LAWS) == "normal"
+    draws = rng.standard_normal(shape) if is_normal else 2.0 * rng.integers(2, size=shape) - 1
     return smoothed(draws, weights)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.bootstrap import GROUP
 from latentia._numerics.compiled import kernel, summing_kernel
+from latentia._numerics.registers import add_row, scratch
 
+GROUP_LANES = (0,) * GROUP
 _COMPARISONS = 200
 
 
@@ -24,23 +26,21 @@ def _totals(
     first, following = np.full(n + 1, -1), np.empty(m, np.int64)
     for corner in range(m):  # chain together the corners that have seen the same points
         following[corner], first[cells[0, corner]] = first[cells[0, corner]], corner
-    tree, totals, held = np.zeros((n + 1) * width), np.zeros((m, width)), np.empty(width)
-    for seen in range(1, n + 1):
-        row = rows[seen - 1]
-        node = slots[row] + 1
-        for lane in range(width):
-            held[lane] = weights[row, lane]
-        while node <= n:
-            for lane in range(width):
-                tree[np.uintp(node * width + lane)] += held[lane]
-            node += node & -node
+    tree, totals, held = np.zeros((n + 1, width)), np.empty((m, width)), scratch(lanes, width)
+    for seen in range(n + 1):
+        if seen:
+            node = slots[rows[seen - 1]] + 1
+            held[:] = 0
+            add_row(lanes, held, 0, 1.0, weights, rows[seen - 1])
+            while node <= n:
+                add_row(lanes, tree, node, 1.0, held, 0)
+                node += node & -node
         corner = first[seen]
         while corner >= 0:
             node = cells[1, corner]
             held[:] = 0
             while node:
-                for lane in range(width):
-                    held[lane] += tree[np.uintp(node * width + lane)]
+                add_row(lanes, held, 0, 1.0, tree, node)
                 node &= node - 1
             for lane in range(width):
                 totals[corner, lane] = held[lane]
@@ -78,19 +78,19 @@ class Quadrants:
         return totals[:, 0] if weights is None else totals[:, : weights.shape[1]]
 
     def margins(self, weights: Array) -> Array:
-        """(2, n + 1, B) totals of the first 0 to n points along either coordinate."""
-        return _running(self.orders, np.ascontiguousarray(weights, dtype=float))
+        """(2, n + 1, GROUP) totals of the first 0 to n points along either coordinate."""
+        return _running(GROUP_LANES, self.orders, np.ascontiguousarray(weights, dtype=float))
 
 
 @kernel
-def _running(orders: tuple[Indices, Indices], weights: Array) -> Array:
-    n, width = weights.shape
-    totals = np.zeros((2, n + 1, width))
+def _running(lanes: tuple[int, ...], orders: tuple[Indices, Indices], weights: Array) -> Array:
+    totals, held = np.empty((2, len(weights) + 1, len(lanes))), scratch(lanes, len(lanes))
     for axis in range(2):
-        for k in range(n):
-            before, after, added = totals[axis, k], totals[axis, k + 1], weights[orders[axis][k]]
-            for lane in range(width):
-                after[lane] = before[lane] + added[lane]
+        held[:], totals[axis, 0], order = 0, 0, orders[axis]
+        for k in range(len(order)):
+            add_row(lanes, held, 0, 1.0, weights, order[k])
+            for lane in range(len(lanes)):
+                totals[axis, k + 1, lane] = held[lane]
     return totals
 
 

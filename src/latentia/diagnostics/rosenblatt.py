@@ -16,7 +16,8 @@ from latentia._numerics.compiled import kernel
 from latentia._numerics.differences import STEP
 from latentia._numerics.hac import GRID, is_serial
 from latentia._numerics.parallel import numerical_work
-from latentia._numerics.quadrants import Quadrants, places
+from latentia._numerics.quadrants import GROUP_LANES, Quadrants, places
+from latentia._numerics.registers import add_row
 from latentia._numerics.unit import from_logit
 from latentia.copulas import CopulaVirt
 from latentia.copulas.catalogue import as_copula, as_family
@@ -32,6 +33,7 @@ from latentia.pmc.prior import Transitions
 
 # The cells, along U and V, of the grid on which the effects of estimation are integrated.
 _ALONG, _ACROSS = 64, 32
+_ROW = _ACROSS + 1  # corners
 
 
 @dataclass(frozen=True)
@@ -112,31 +114,38 @@ def _as_chain(
 
 
 @kernel
-def _integrated(margins: Array, nodes: Indices, flows: Array, by_fit: Array) -> Array:
-    """On the grid's corners, the flow across each curve up to there, for each replicate."""
-    table = np.zeros((_ALONG + 1, _ACROSS + 1, margins.shape[2]))
-    for node in range(len(by_fit)):
+def _integrated(
+    lanes: tuple[int, ...], margins: Array, nodes: Indices, flows: Array, errors: Array
+) -> Array:
+    """On the grid's corners, the flow across each curve up to there, for each replicate.
+
+    `flows` has a row for either margin, and then one for each parameter in `errors`.
+    """
+    table, first, second = np.zeros(((_ALONG + 1) * _ROW, len(lanes))), margins[0], margins[1]
+    for node in range(flows.shape[1]):
         i, j = divmod(node, _ACROSS - 1)
-        first, second = margins[0, nodes[0, node]], margins[1, nodes[1, node]]
-        before, after, own = table[i, j + 1], table[i + 1, j + 1], by_fit[node]
-        a, b = flows[0, node], flows[1, node]
-        for lane in range(len(own)):
-            after[lane] = before[lane] + (a * first[lane] + b * second[lane] + own[lane]) / _ALONG
+        corner = (i + 1) * _ROW + j + 1
+        add_row(lanes, table, corner, 1.0, table, corner - _ROW)
+        add_row(lanes, table, corner, flows[0, node], first, nodes[0, node])
+        add_row(lanes, table, corner, flows[1, node], second, nodes[1, node])
+        for k in range(len(errors)):
+            add_row(lanes, table, corner, flows[2 + k, node], errors, k)
     return table
 
 
 @kernel
-def _deduct(totals: Array, table: Array, U: Array, V: Array, margin: Array, seen: Indices) -> None:
+def _deduct(
+    lanes: tuple[int, ...], totals: Array, table: Array, UV: Array, margin: Array, seen: Indices
+) -> None:
     """Take from each point's totals the table, read between its corners, and U's own error."""
-    for row in range(len(U)):
-        height = V[row]
-        i, j = int(U[row] * _ALONG), int(height * _ACROSS)
-        a, b = U[row] * _ALONG - i, height * _ACROSS - j
-        p, q, r, s = table[i, j], table[i, j + 1], table[i + 1, j], table[i + 1, j + 1]
-        out, own = totals[row], margin[seen[row]]
-        for lane in range(len(out)):
-            left, right = p[lane] + b * (q[lane] - p[lane]), r[lane] + b * (s[lane] - r[lane])
-            out[lane] -= left + a * (right - left) + height * own[lane]
+    for row in range(len(totals)):
+        a, b = UV[0, row] * _ALONG, UV[1, row] * _ACROSS
+        corner, a, b = int(a) * _ROW + int(b), a - int(a), b - int(b)
+        add_row(lanes, totals, row, (a - 1) * (1 - b), table, corner)
+        add_row(lanes, totals, row, (a - 1) * b, table, corner + 1)
+        add_row(lanes, totals, row, a * (b - 1), table, corner + _ROW)
+        add_row(lanes, totals, row, -a * b, table, corner + _ROW + 1)
+        add_row(lanes, totals, row, -UV[1, row], margin, seen[row])
 
 
 def _multiplied(copula: CopulaVirt, sample: Observations, method: str, plan: Calibration) -> Array:
@@ -160,12 +169,13 @@ def _multiplied(copula: CopulaVirt, sample: Observations, method: str, plan: Cal
     if copula.n_params:
         influence = np.nan_to_num(free_influence(copula, sample, method))
         by_theta = slopes(copula, lambda member: member._h(v, u).p)
+    flows, UV = np.ascontiguousarray(np.vstack([flows, by_theta.T])) / _ALONG, np.array([U, V])
 
     def process(z: Array) -> Array:
         margins = ranked.margins(z)
-        table = _integrated(margins, nodes, flows, np.dot(by_theta, influence.T @ z))
-        totals = np.ascontiguousarray(transformed.totals(cells, z))
-        _deduct(totals, table, np.ascontiguousarray(U), V, margins[0], cells[0])
+        table = _integrated(GROUP_LANES, margins, nodes, flows, influence.T @ z)
+        totals = transformed.totals(cells, z)
+        _deduct(GROUP_LANES, totals, table, UV, margins[0], cells[0])
         return totals
 
     return plan.multiplied(process)
