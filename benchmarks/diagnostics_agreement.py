@@ -1,9 +1,11 @@
 """The largest gap between each statistic and awesomepmc's, over seeded cases."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pmcprg.copulas
@@ -124,11 +126,34 @@ def _pseudo_observations(side: Any, rng: np.random.Generator) -> np.ndarray:
     return np.concatenate(parts, axis=None)
 
 
-def _pair_comparisons(side: Any, rng: np.random.Generator) -> list:
+def _pair_fits(side: Any, rng: np.random.Generator) -> list:
     model, _, y = _chain(side, rng)
     options = {"estimated": False} if side is OURS else {}
-    found = side.ice_pair_comparisons(model, y, criterion="bic", pairs=[(0, 0)], **options)[0, 0]
-    return [found.sum_weights, *found.scores.values(), found.vs_runner_up.statistic]
+    found = side.ice_pair_comparisons(model, y, criterion="bic", **options)
+    return [found[pair] for pair in np.ndindex(2, 2)]
+
+
+def _pair_comparisons(side: Any, rng: np.random.Generator) -> np.ndarray:
+    parts = []
+    for pair in _pair_fits(side, rng):
+        parts += [pair.sum_weights, *pair.scores.values(), *pair.log_likelihood.values()]
+        parts += [pair.vs_runner_up.statistic, pair.vs_runner_up.p_value, pair.matrix.statistic]
+    return np.concatenate(parts, axis=None)
+
+
+def _at_peer_fits(side: Any, rng: np.random.Generator) -> np.ndarray:
+    """Our optimiser alone is replaced, by the parameters that the peer reports."""
+    fits = [
+        (copulas.FAMILIES[name](**params), None)
+        for pair in _pair_fits(PEER, copy.deepcopy(rng))
+        for name, params in pair.params.items()
+    ]
+    with mock.patch("latentia.diagnostics.pairs.maximise", side_effect=fits):
+        return _pair_comparisons(side, rng)
+
+
+def _pair_likelihoods(side: Any, rng: np.random.Generator) -> list:
+    return [value for pair in _pair_fits(side, rng) for value in pair.log_likelihood.values()]
 
 
 CHECKS: dict[str, Callable[[Any, np.random.Generator], Any]] = {
@@ -144,14 +169,22 @@ CHECKS: dict[str, Callable[[Any, np.random.Generator], Any]] = {
     "Rosenblatt": _rosenblatt,
     "multipliers": _multipliers,
     "pseudo-observations": _pseudo_observations,
+    "`ice_pair_comparisons`, at the peer's fitted parameters": _at_peer_fits,
     "`ice_pair_comparisons`, after each side's own fits": _pair_comparisons,
 }
 
 
+def _gaps(check: Callable[[Any, np.random.Generator], Any]) -> np.ndarray:
+    gaps = [
+        np.subtract(*(check(side, np.random.default_rng(seed)) for side in (OURS, PEER)))
+        for seed in range(CASES)
+    ]
+    return np.concatenate(gaps, axis=None)
+
+
 def rows() -> Iterator[str]:
     for name, check in CHECKS.items():
-        gaps = [
-            np.subtract(*(check(side, np.random.default_rng(seed)) for side in (OURS, PEER)))
-            for seed in range(CASES)
-        ]
-        yield f"| {name} | {np.abs(np.concatenate(gaps, axis=None)).max():.0e} |"
+        yield f"| {name} | {np.abs(_gaps(check)).max():.0e} |"
+    leads = _gaps(_pair_likelihoods)
+    yield f"| the log-likelihood of those fits, where ours is higher | {leads.max():.0e} |"
+    yield f"| the same, where the peer's is higher | {max(-leads.min(), 0):.0e} |"
