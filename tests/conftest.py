@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -7,6 +9,8 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, max_examples=40
 )
 settings.load_profile("repeatable")
+# The tests fill the cores already, so work spreads only where a test asks for processes.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 
 
 @pytest.fixture

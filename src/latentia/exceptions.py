@@ -1,5 +1,7 @@
 """Every error that latentia raises on purpose. The command line prints these as one line."""
 
+from typing import Any
+
 
 class LatentiaError(Exception):
     """The base of all errors below."""
@@ -35,3 +37,13 @@ class IncompatibleObservationError(PMCError, InputError):
 
 class CSVLoadError(PMCError, OSError):
     """A table that cannot be read."""
+
+
+INTERRUPTED = "interrupted"  # the `reason` of a fit that was stopped
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a fit. `best` is what had been reached."""
+
+    def __init__(self, best: Any) -> None:
+        self.best = best

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._numerics import Array, Indices
-from latentia._numerics.parallel import parallel_results
+from latentia._numerics.parallel import cluster, parallel_results
 from latentia._validation import generator, whole_number
 from latentia.exceptions import InputError
 
@@ -19,7 +19,7 @@ Finish = Callable[[Array], Array]
 
 GROUP = 16
 # Replicates travel to workers in at most this many batches.
-_BATCHES = 32
+_BATCHES, _CLUSTER_BATCHES = 32, 2000
 
 
 def _batch(
@@ -48,9 +48,8 @@ def replicates(
     """
     B, group = whole_number("B", B, 1), GROUP if finish else 1
     entropy = generator(seed).integers(2**32, size=4, dtype=np.uint32)
-    size = group * (
-        -(-B // (group * _BATCHES)) if n_jobs not in (None, 1) else 1 if progress else B
-    )
+    shares = B if progress and n_jobs in (None, 1) else 1 if n_jobs == 1 else _BATCHES
+    size = group * -(-B // (group * (_CLUSTER_BATCHES if cluster() else shares)))
     batches = [range(B)[start : start + size] for start in range(0, B, size)]
     values: list[ArrayLike] = []
     results = parallel_results(partial(_batch, statistic, finish, entropy), batches, n_jobs)

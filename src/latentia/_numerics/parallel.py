@@ -1,18 +1,31 @@
-"""Work on several cores, with results that do not depend on how many."""
+"""Work on several cores or on a cluster, with results that do not depend on where it is done."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import multiprocessing
+import pickle
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from latentia._validation import whole_number
+from latentia.exceptions import InputError
 
 T = TypeVar("T")
 
+# Seconds. Workers take about as long to start as the first; a round trip to them costs a tenth of
+# the second; and joblib ends them after 300 idle ones.
+_WORTH_STARTING, _WORTH_SENDING, _IDLE = 3.0, 0.15, 280.0
+
 _controller = functools.cache(ThreadpoolController)
+_client: ContextVar[Any] = ContextVar("client", default=None)
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_is_shared: ContextVar[bool] = ContextVar("is_shared", default=False)
 
 
 @contextmanager
@@ -22,23 +35,145 @@ def numerical_work() -> Iterator[None]:
         yield
 
 
-def _run(function: Callable[[Any], T], item: Any) -> T:
-    with numerical_work():
-        return function(item)
+@contextmanager
+def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def on_cluster(client: Any) -> Iterator[None]:
+    """Within this block, all of latentia's parallel work runs on a Dask client's cluster."""
+    if client is not None and not hasattr(client, "scheduler_info"):
+        raise InputError(f"client must be a dask.distributed.Client, not {client!r:.60}")
+    with _setting(_client, client or _client.get()):
+        yield
+
+
+def with_jobs(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Within this block, `n_jobs` holds for the parallel work that is given none."""
+    return _setting(_jobs, checked_jobs(n_jobs) or _jobs.get())
+
+
+def cluster() -> Any:
+    """The Dask client in use, or None."""
+    return None if _is_shared.get() else _client.get()
+
+
+def is_alone() -> bool:
+    """Whether this is one task among others, which must not spread further."""
+    return _is_shared.get() or multiprocessing.current_process().daemon
+
+
+def run_task(function: Callable[..., T], *arguments: Any) -> T:
+    with _setting(_is_shared, True), numerical_work():
+        return function(*arguments)
+
+
+def _load_library(_: int) -> None:
+    from latentia import FitResult, fit_subjects  # noqa: F401
+
+
+class _Workers:
+    """When joblib's processes repay their start.
+
+    They are started in the background, once this process has spent on work that they could have
+    shared about what the start costs. So a short job never waits for them.
+    """
+
+    def __init__(self) -> None:
+        self._missed, self._last_use, self._starter = 0.0, -np.inf, threading.Thread()
+
+    def are_ready(self, spent: float, ahead: float) -> bool:
+        """After `spent` seconds on one item, whether to send them work that would take `ahead`."""
+        if ahead < _WORTH_SENDING or self._starter.is_alive():
+            return False
+        if time.monotonic() < self._last_use + _IDLE:
+            return True
+        self._missed += spent
+        if max(self._missed, ahead) > _WORTH_STARTING:
+            self._missed, self._starter = 0.0, threading.Thread(target=self._start, daemon=True)
+            self._starter.start()
+        return False
+
+    def _start(self) -> None:
+        from joblib import cpu_count
+
+        if cpu_count() > 1:
+            list(self.results(_load_library, range(cpu_count()), -1))
+
+    def results(self, function: Callable[[Any], T], items: Iterable[Any], n: int) -> Iterator[T]:
+        from joblib import Parallel, delayed
+
+        tasks = (delayed(run_task)(function, item) for item in items)
+        yield from Parallel(n, return_as="generator")(tasks)
+        self._last_use = time.monotonic() if n == -1 else self._last_use
+
+
+_WORKERS = _Workers()
+
+
+def _can_travel(work: Any) -> bool:
+    import cloudpickle
+
+    try:
+        return bool(cloudpickle.dumps(work))
+    except (pickle.PicklingError, TypeError):  # a user's function may hold a lock or a file
+        return False
+
+
+def _as_worthwhile(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+    """Begin here, and hand over the rest once it proves worth it."""
+    travels, each = True, np.inf
+    for done, item in enumerate(items, 1):
+        start = time.perf_counter()
+        result = run_task(function, item)
+        spent = time.perf_counter() - start
+        yield result
+        each = min(each, spent)  # the first may have had to compile
+        rest = len(items) - done
+        worth = travels and rest > 1 and _WORKERS.are_ready(spent, each * rest)
+        if worth and (travels := _can_travel((function, items[done]))):
+            yield from _WORKERS.results(function, items[done:], -1)
+            return
+
+
+def gathered(client: Any, futures: list[Any]) -> Iterator[Any]:
+    """Their results in order. An error or an interrupt cancels the others."""
+    try:
+        yield from client.gather(futures)
+    finally:
+        client.cancel(futures)
+
+
+def _with(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    return function
+
+
+def checked_jobs(n_jobs: Any) -> Any:
+    if n_jobs not in (None, -1):
+        whole_number("n_jobs, unless it is -1,", n_jobs, 1, 1024)
+    return n_jobs
 
 
 def parallel_results(
     function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None
 ) -> Iterator[T]:
-    """`map`, in `n_jobs` processes (−1 for one per core; None for this process alone)."""
-    if n_jobs not in (None, -1):
-        whole_number("n_jobs, unless it is -1,", n_jobs, 1, 1024)
-    items = list(items)
-    if n_jobs in (None, 1) or len(items) < 2:
-        return (_run(function, item) for item in items)
-    from joblib import Parallel, delayed
+    """`map`, on the cluster if there is one; or in `n_jobs` processes.
 
-    return Parallel(n_jobs, return_as="generator")(delayed(_run)(function, item) for item in items)
+    −1 is one for each core, and None the same as soon as the work is worth it.
+    """
+    items, n_jobs = list(items), checked_jobs(n_jobs) or _jobs.get()
+    if len(items) > 1 and (client := cluster()):
+        shared = client.submit(_with, function, pure=False)  # it holds the data, which travel once
+        tasks = [client.submit(run_task, shared, item, pure=False) for item in items]
+        return gathered(client, tasks)
+    if n_jobs == 1 or len(items) < 2 or is_alone():
+        return (run_task(function, item) for item in items)
+    return _WORKERS.results(function, items, n_jobs) if n_jobs else _as_worthwhile(function, items)
 
 
 def parallel_map(function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None) -> list[T]:

@@ -2,15 +2,29 @@
 
 import json as json_module
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import latentia
+from latentia._checkpoints import finished
 from latentia._files import atomic_path, check_outputs
+from latentia.cli.options import UsageError
+from latentia.cli.population import DEFAULT_POPULATION, PopulationOptions
 from latentia.cli.search import DEFAULT_FIT, FitOptions
 from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, unused_path
+
+
+def _states(chains: Sequence[Any]) -> dict[str, Any]:
+    """The columns of the table of states, for the chains' rows end to end."""
+    import numpy as np
+
+    probs, first = np.concatenate([chain.probs for chain in chains]), chains[0]
+    columns = {"state": first.state_names[probs.argmax(axis=1)]}
+    names = first.model.state_names
+    return columns | {f"prob_{n}": own.round(8) for n, own in zip(names, probs.T, strict=True)}
 
 
 def fit(
@@ -20,10 +34,13 @@ def fit(
     out: Annotated[Path | None, Parameter(alias="-o")] = None,
     save: Path | None = None,
     plot: Path | None = None,
+    report: Path | None = None,
+    checkpoint: Path | None = None,
     json: bool = False,
     json_file: Annotated[Path | None, Parameter(show=False)] = None,
     table: SeriesOptions = DEFAULT_SERIES,
     search: FitOptions = DEFAULT_FIT,
+    group: PopulationOptions = DEFAULT_POPULATION,
 ) -> None:
     """Find the regimes in a table, with no model and no starting values.
 
@@ -31,21 +48,38 @@ def fit(
         out: The CSV of each row's state and its probabilities. By default, NAME_states.csv.
         save: Write the fitted model to this file.
         plot: Draw the regimes in this file (PNG, SVG or PDF).
+        report: Write a page with the findings, figures and checks to this HTML file.
+        checkpoint: Keep the fit's progress in this file, and resume from it if it exists.
         json: Print the summary as JSON; or write it, if a name ending in .json follows.
     """
-    out = out or unused_path(file, "states")
+    group.check(table, search)
     search.keywords()
-    check_outputs([out, save, plot, json_file], [file])
+    individuals, is_folder = group.individuals, group.population and file.is_dir()
+    if is_folder and out:
+        raise UsageError("The states of a folder are not written; ask for --individuals.")
+    if is_folder:
+        individuals = individuals or unused_path(file, "individuals")
+    else:
+        out = out or unused_path(file, "states")
+    outputs = [out, individuals, save, plot, report, json_file]
+    check_outputs([*outputs, checkpoint], [file])
     if plot:
         latentia.plots.check_figure_path(plot)
-    study = table.read(latentia.io.read_series, file, search=search)
-    result = study.result(search)
-    columns = {"state": result.state_names[result.probs.argmax(axis=1)]}
-    for name, probs in zip(result.model.state_names, result.probs.T, strict=True):
-        columns[f"prob_{name}"] = probs.round(8)
-    latentia.io.write_table(study.as_read(study.sequences.table_with(columns)), out)
+    if is_folder:
+        result = group.fit_folder(file, table, search, checkpoint=checkpoint)
+    else:
+        study = table.read(latentia.io.read_series, file, search=search)
+        if group.population:
+            result = group.fit(study, search, checkpoint=checkpoint)
+        else:
+            result = study.fit(search, checkpoint=checkpoint)
+    if out:
+        columns = _states([*result.individuals.values()] if group.population else [result])
+        latentia.io.write_table(study.as_read(study.sequences.table_with(columns)), out)
+    if individuals:
+        latentia.io.write_table(result.parameters, individuals)
     if save:
-        result.record.reading = table.remembered()
+        (result if group.population else result.record).reading = table.remembered()
         result.save(save)
     if plot:
         latentia.plots.save_figure(result.plot(), plot)
@@ -54,5 +88,6 @@ def fit(
         with atomic_path(json_file) as scratch:
             scratch.write_text(as_json + "\n")
     print(as_json if json else result.summary())
-    written = ", ".join(str(path) for path in (out, save, plot, json_file) if path)
+    written = ", ".join(str(path) for path in outputs if path)
     print(f"\nWrote {written}", file=sys.stderr if json else sys.stdout)
+    finished(result)

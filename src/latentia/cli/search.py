@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from latentia.cli.cluster import Scheduler
 from latentia.cli.options import names
 from latentia.exceptions import InputError
 
@@ -81,8 +82,8 @@ class FitOptions:
     """A number, a range such as 2-4, or auto."""
     margins: Repeated = ()
     """scipy.stats names, separated by commas, or auto; COLUMN=NAME for one channel."""
-    copulas: str = "auto"
-    """Families, separated by commas; none for a plain hidden Markov model; or auto."""
+    copulas: str | None = None
+    """Families, separated by commas; none for a plain hidden Markov model; or auto, the default."""
     pair_margins: bool = False
     """Let a row's law depend on the next state as well."""
     season: Repeated = ()
@@ -103,8 +104,9 @@ class FitOptions:
     """Fixes the random starts."""
     max_iter: int = 1000
     """The most iterations of any one maximisation."""
-    jobs: Annotated[int, Parameter(allow_leading_hyphen=True)] = 1
-    """Processes that share the starts; -1 for one per core."""
+    jobs: Annotated[int | None, Parameter(allow_leading_hyphen=True)] = None
+    """Processes that share the work. By default one per core, once the work is worth it."""
+    scheduler: Scheduler = None
 
     def categorical(self, columns: Sequence[str]) -> list[str]:
         """The columns that are declared to hold categories."""
@@ -117,7 +119,7 @@ class FitOptions:
         return {
             "states": _states(self.states),
             "margins": _by_channel(self.margins, _families, channels),
-            "copulas": _families(self.copulas),
+            "copulas": _families(self.copulas or "auto"),
             "pair_margins": self.pair_margins,
             "season": _seasons(self.season),
             "effects": names(self.effects) if "," in self.effects else self.effects,

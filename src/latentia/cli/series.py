@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import latentia
+from latentia._checkpoints import finished
 from latentia.cli.options import TableOptions
 from latentia.cli.search import FitOptions
 from latentia.exceptions import InputError
@@ -131,7 +132,10 @@ class Study:
         """The model on these data; or, without one, a fit to them."""
         if self.model:
             return latentia.load(self.model.path, **self.arguments())
-        return latentia.fit(**self.arguments(), **search.keywords(self.sequences.channels))
+        return finished(self.fit(search))
+
+    def fit(self, search: FitOptions, **more: Any) -> Any:
+        return latentia.fit(**self.arguments(), **search.keywords(self.sequences.channels), **more)
 
     def as_read(self, table: Any) -> Any:
         """A table of results, in the direction of the user's file."""

@@ -133,12 +133,12 @@ def _start(likelihoods: Any, n_params: int, prior: Any, covariance: str) -> Norm
 
 
 def fit_with_progress(
-    likelihoods: Likelihoods, law: NormalLaw, config: EMConfig, verbose: int, starts: Any = None
+    likelihoods: Likelihoods, law: NormalLaw, config: EMConfig, verbose: int, **options: Any
 ) -> GroupFit:
     """`fit_group` with a progress bar for `verbose` 1, and a line an iteration for 2."""
     with progress_bar(None, verbose == 1) as advance:
         report = print if verbose > 1 else advance
-        return fit_group(likelihoods, law, config, starts=starts, report=report)
+        return fit_group(likelihoods, law, config, report=report, **options)
 
 
 def EMfit(
@@ -170,7 +170,7 @@ def EMfit(
         first = prior or GaussianPrior(law.coefficients[0], law.covariance.diagonal())
         rng = generator(config.seed or 0)
         starts = separate_modes(likelihoods, n_params, first, config.optim, rng).x
-    fit = fit_with_progress(likelihoods, law, config, verbose, starts)
+    fit = fit_with_progress(likelihoods, law, config, verbose, starts=starts)
     if verbose and not fit.converged:
         _LOG.warning("the fit did not converge: %s", fit.reason)
     return subject_arrays(fit.modes, fit.inv_h, fit.log_lik, fit.log_prior) | {

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
+from latentia._numerics.parallel import cluster
 from latentia.hier.likelihoods import Likelihoods, evaluate
 from latentia.hier.modes import Density
 from latentia.hier.rules import Rule
 
-_CHUNK = 1 << 16  # nodes in memory at a time
+_CHUNK = 1 << 16  # nodes in memory at a time; a cluster needs more to keep busy
 
 
 class Moments(NamedTuple):
@@ -51,10 +52,12 @@ class Cloud:
         self._log_volume, self.log_lik = np.zeros(n), np.zeros((n, k))
         self._placed = False
 
-    def chunks(self, subjects: Indices | None = None) -> Iterator[tuple[Indices, Array]]:
+    def chunks(
+        self, subjects: Indices | None = None, most: int = _CHUNK
+    ) -> Iterator[tuple[Indices, Array]]:
         """A few subjects at a time, with their nodes (n, K, D)."""
         subjects = np.arange(len(self._centre)) if subjects is None else subjects
-        size = _CHUNK // self.log_lik.shape[1] + 1
+        size = most // self.log_lik.shape[1] + 1
         for start in range(0, len(subjects), size):
             some = subjects[start : start + size]
             # Each coordinate is kept contiguous, since NumPy is slow along a short last axis.
@@ -75,7 +78,7 @@ class Cloud:
             stale = stale[divergence - np.linalg.slogdet(ratio[..., :-1])[1] > slack]
         self._centre[stale], self._factor[stale] = centre[stale], factor[stale] @ self._turns[stale]
         self._log_volume[stale] = np.linalg.slogdet(factor[stale][:, self.varies])[1]
-        for some, nodes in self.chunks(stale):
+        for some, nodes in self.chunks(stale, _CHUNK * (64 if cluster() else 1)):
             self.log_lik[some] = evaluate(self.likelihoods, some, nodes)
         self._placed = True
         return len(stale)

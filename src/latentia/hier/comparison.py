@@ -1,11 +1,13 @@
 """Tables that compare fitted models, and studies of how well they can be told apart."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from latentia._numerics.parallel import on_cluster, parallel_results
 from latentia._progress import progress_bar
 from latentia._validation import generator, one_of, whole_number
 from latentia.exceptions import InputError
@@ -95,6 +97,27 @@ def compare_models(
     return sorted(rows, key=rank)
 
 
+def _round(
+    models: Sequence[EMModel],
+    inputs: Sequence[str],
+    simulating: Mapping[str, Any],
+    fitting: Mapping[str, Any],
+    bic_options: Options,
+    r2_options: Options,
+    study: tuple[int, list[int], Any],
+) -> list[Any]:
+    """Every model's scores on subjects that one of them simulates."""
+    source, seeds, normals = study
+    params = (model := models[source]).to_natural(normals)
+    if admissible := getattr(unwrapped(model.fit_func)[0], "admissible", None):
+        params = admissible(params)
+    subjects = simulated_subjects(model.simulate_seeded(params, seeds[0], **simulating), inputs)
+    twins = [rival.with_data(subjects) for rival in models]
+    for twin in twins:
+        twin.fit(**{"verbose": 0, "seed": seeds[1], **fitting})
+    return [_row(part, bic_options, r2_options)[1:] for part in _parts(twins, None)]
+
+
 class ModelComparison:
     def __init__(self, models: Sequence[Any], model_names: Sequence[str] | None = None) -> None:
         self.models, self.model_names = list(models), _names(models, model_names)
@@ -125,31 +148,35 @@ class ModelComparison:
         r2_kwargs: Options = None,
         seed: int | None = None,
         verbose: int = 0,
+        n_jobs: int | None = None,
+        client: Any = None,
     ) -> pd.DataFrame:
         """Let each model simulate subjects, fit every model to them, and count which wins.
 
         Parameters are transformed standard normals. `mi_inputs` names the simulators' outputs that
-        the fit functions take. There is a row for each pair of models.
+        the fit functions take. There is a row for each pair of models. The rounds are shared
+        between `n_jobs` processes, or run on a Dask `client`'s cluster.
         """
         if not all(isinstance(model, EMModel) for model in self.models):
             raise InputError("identify needs EMModel objects, each with a simulate_func")
         rng, k = generator(seed), len(self.models)
         whole_number("nsubjects", nsubjects, 2)
-        scores = np.empty((whole_number("nrounds", nrounds, 1), k, k, 3))
-        with progress_bar(nrounds * k, verbose > 0) as advance:
-            for turn, source in np.ndindex(nrounds, k):
-                advance(f"round {turn + 1}: {self.model_names[source]}")
-                model, seeds = self.models[source], rng.integers(2**32, size=2).tolist()
-                params = model.to_natural(rng.standard_normal((nsubjects, len(model.param_names))))
-                if admissible := getattr(unwrapped(model.fit_func)[0], "admissible", None):
-                    params = admissible(params)
-                sim = model.simulate_seeded(params, seeds[0], **(sim_kwargs or {}))
-                subjects = simulated_subjects(sim, mi_inputs)
-                twins = [rival.with_data(subjects) for rival in self.models]
-                for twin in twins:
-                    twin.fit(**{"verbose": 0, "seed": seeds[1], **(fit_kwargs or {})})
-                rows = [_row(part, bicint_kwargs, r2_kwargs)[1:] for part in _parts(twins, None)]
-                scores[turn, source] = np.array(rows, dtype=float)
+        studies = []
+        for _, source in np.ndindex(whole_number("nrounds", nrounds, 1), k):
+            model, seeds = self.models[source], rng.integers(2**32, size=2).tolist()
+            studies.append(
+                (source, seeds, rng.standard_normal((nsubjects, len(model.param_names))))
+            )
+        bare = [model.with_data([]) for model in self.models]
+        options = sim_kwargs or {}, fit_kwargs or {}, bicint_kwargs, r2_kwargs
+        found: list[Any] = []
+        with progress_bar(len(studies), verbose > 0) as advance, on_cluster(client):
+            for rows in parallel_results(
+                partial(_round, bare, mi_inputs, *options), studies, n_jobs
+            ):
+                advance(f"round {len(found) // k + 1}")
+                found.append(rows)
+        scores = np.array(found, dtype=float).reshape(nrounds, k, k, 3)
         signed = scores * list(_SIGNS.values())
         wins = (signed == signed.max(axis=2, keepdims=True)).sum(axis=0)
         pairs = pd.MultiIndex.from_product([self.model_names] * 2, names=["Simulated", "Estimated"])

@@ -34,11 +34,12 @@ class EMConfig:
     convergence_custom: str | None = None
     convergence_crit: float = 1e-3
     convergence_precision: int = 6
-    njobs: int = -2
+    njobs: int = -1
     optim: OptimConfig = field(default_factory=OptimConfig)
     seed: int | None = None
     mstep: str = "gaussian"
     log_ml_error: float = 0.1  # the error of integration to aim at, for up to 100 subjects
+    integration: str = "nodes"  # or "cubature", for likelihoods that are dear and have gradients
 
     def with_options(self, options: Mapping[str, Any]) -> "EMConfig":
         """A checked copy, with some fields replaced."""
@@ -53,6 +54,7 @@ class EMConfig:
         whole_number("max_restarts", new.optim.max_restarts, 0)
         one_of("convergence_method", new.convergence_method, ("sum", "mean", "median"))
         one_of("mstep", new.mstep, FAMILIES)
+        one_of("integration", new.integration, ("nodes", "cubature"))
         if new.convergence_custom is not None:
             rules = ("relative_npl", "running_average")
             one_of("convergence_custom", new.convergence_custom, rules)

@@ -2,23 +2,26 @@
 
 import enum
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from latentia._checkpoints import NO_CHECKPOINT, Checkpoint
 from latentia._numerics import Array, Mask
-from latentia._numerics.parallel import numerical_work
+from latentia._numerics.parallel import cluster, numerical_work
 from latentia._validation import generator
-from latentia.exceptions import InputError
-from latentia.hier.cloud import Cloud
+from latentia.exceptions import INTERRUPTED, InputError, Interrupted
+from latentia.hier.cloud import Cloud, Moments
 from latentia.hier.config import EMConfig
+from latentia.hier.cubature import CubaturePosteriors
 from latentia.hier.evidence import Evidence
 from latentia.hier.likelihoods import Likelihoods
 from latentia.hier.modes import Modes, challenge, climb, search, uphill_inverse, widths
 from latentia.hier.normal_law import NormalLaw
 from latentia.hier.posteriors import NormalPosteriors, expected_posteriors, laplace_evidence
+from latentia.hier.remote import RemoteLikelihoods
 from latentia.hier.robust_law import RobustPosteriors, robust_law
 from latentia.hier.rules import FINEST, rule_of, sampling_error, sobol
 
@@ -32,6 +35,7 @@ class Stop(enum.Enum):
     NOISE = "further gains are within the error of integration"
     COARSE = "the error of integration hides any further gain"
     LIMIT = "the limit on iterations was reached"
+    INTERRUPT = INTERRUPTED
 
 
 @dataclass
@@ -79,6 +83,34 @@ class GroupFit:
             self._live.use_level(min(level, FINEST), self.law)
             return uphill_inverse(self._posteriors.information(self.law))
 
+    def _under_other_laws(self, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+        """The posteriors' centres and factors under 64 laws that the data allow."""
+        law, evidence = self.law, self._live.evidence
+        values, vectors = np.linalg.eigh(self.law_covariance)
+        moves = rng.standard_normal((32, len(values)))
+        moves = moves * np.sqrt(np.abs(values) / (moves**2).mean(axis=0)) @ vectors.T
+        limit = 3 * law.strides(evidence)
+        for move in np.clip([*moves, *-moves], -limit, limit):
+            yield expected_posteriors(law.with_free(law.free + move), evidence)
+
+    @functools.cached_property
+    @numerical_work()
+    def total_covariances(self) -> Array:
+        """(S, D, D) `covariances` that allow for the error of a normal law."""
+        total = np.zeros_like(self.covariances)
+        for centre, factor in self._under_other_laws(generator(self._seed)):
+            factor = np.concatenate([factor, (centre - self.means)[..., None]], axis=2)
+            total += factor @ factor.mT / 64
+        return total
+
+    @numerical_work()
+    def modes_under(self, stretch: float) -> Array:
+        """The subjects' modes under a normal law that is `stretch` times as wide, or wider."""
+        law = self.law
+        sds = np.maximum(np.sqrt(law.covariance.diagonal()), law.scale) * law.varies
+        wider, everyone = replace(law, root=np.diag(stretch * sds)), np.arange(len(self.modes))
+        return climb(self._live.likelihoods, wider, everyone, self.means[:, None], 1e-3).x
+
     def draws(self, count: int = 1024) -> Array:
         """(S, count, D) posterior draws under a normal law, allowing for that law's own error."""
         law, rng, posteriors = self.law, generator(self._seed), self._live
@@ -93,13 +125,8 @@ class GroupFit:
                 shares = cloud.weights(law, some, nodes)[1].cumsum(axis=1)
                 for subject, points, share in zip(some, nodes, shares, strict=True):
                     draws[subject] = points[np.searchsorted(share, quantiles)]
-            values, vectors = np.linalg.eigh(self.law_covariance)
-            moves = rng.standard_normal((32, len(values)))
-            moves = moves * np.sqrt(np.abs(values) / (moves**2).mean(axis=0)) @ vectors.T
-            limit = 3 * law.strides(posteriors.evidence)
             spread = np.maximum(np.linalg.norm(factor, axis=2), 1e-300)
-            for n, move in enumerate(np.clip([*moves, *-moves], -limit, limit)):
-                moved = expected_posteriors(law.with_free(law.free + move), posteriors.evidence)
+            for n, moved in enumerate(self._under_other_laws(rng)):
                 stretch = (np.linalg.norm(moved[1], axis=2) / spread)[:, None]
                 draws[:, n::64] = moved[0][:, None] + stretch * (draws[:, n::64] - centre[:, None])
         return draws
@@ -115,8 +142,12 @@ class _Run:
         config: EMConfig,
         starts: Array | None,
         report: Callable[[str], object],
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         self.likelihoods, self.config, self.report = likelihoods, config, report
+        self.checkpoint = checkpoint
+        if kept := checkpoint.get("group"):
+            law, starts = law.with_free(np.array(kept["law"])), np.array(kept["modes"])
         self.rng, self.everyone = generator(config.seed or 0), np.arange(len(law.means))
         if starts is None:
             jitter = config.optim.x_scale * self.rng.standard_normal(len(law.scale))
@@ -129,6 +160,11 @@ class _Run:
     def _count(self, log_z: Array) -> None:
         self.n_iter += 1
         self.report(f"iteration {self.n_iter}: log marginal likelihood {log_z.sum():.3f}")
+        self._keep(now=False)
+
+    def _keep(self, now: bool) -> None:
+        if isinstance(self.law, NormalLaw):
+            self.checkpoint.put("group", lambda: {"law": self.law.free, "modes": self.modes.x}, now)
 
     def _climb(self, law: Any, centre: Array, tolerance: float) -> Modes:
         return climb(self.likelihoods, law, self.everyone, centre[:, None], tolerance, self.modes)
@@ -244,6 +280,33 @@ class _Run:
         if len(lost := self.everyone[~self.modes.found]):
             names = ", ".join(str(self.likelihoods.names[subject]) for subject in lost[:10])
             converged, reason = False, f"no smooth mode was found for subject {names}"
+        return self._result(posteriors, error, converged, reason, level)
+
+    def finish_by_cubature(self, most: int) -> GroupFit:
+        """Renew the subjects' quadratics and move the law in turn, until neither changes."""
+        posteriors, stop = CubaturePosteriors(self.likelihoods, self.modes), Stop.LIMIT
+        while self.n_iter < most and stop is Stop.LIMIT:
+            renewed = posteriors.renew(self.law)
+            self.modes, log_z = posteriors.sites, posteriors.evidence.log_z
+            self._count(log_z)
+            law, forecast = self.law.improved(posteriors.evidence, 1.0)
+            if not renewed and (forecast - log_z).sum() < self.config.convergence_crit / 100:
+                stop = Stop.MAXIMUM
+            else:
+                self.law = law
+        self.report("integrating")
+        error = posteriors.integrate(self.law, self.rng)
+        return self._result(posteriors, error, stop is Stop.MAXIMUM, stop.value)
+
+    def unfinished(self) -> GroupFit:
+        """The law so far, with normal posteriors from the last modes."""
+        (posteriors := CubaturePosteriors(self.likelihoods, self.modes)).describe(self.law)
+        return self._result(posteriors, np.nan, False, Stop.INTERRUPT.value)
+
+    def _result(
+        self, posteriors: Any, error: float, converged: bool, reason: str, level: int = 0
+    ) -> GroupFit:
+        self._keep(now=True)
         x, moments = self.modes.x, posteriors.moments
         stiffness = self.law.expansion(self.everyone, x)[1]
         inv_h = uphill_inverse(self.modes.curvature + self.law.mode_stiffness(stiffness))
@@ -264,18 +327,36 @@ def fit_group(
     *,
     starts: Array | None = None,
     report: Callable[[str], object] = lambda line: None,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> GroupFit:
     """Maximise the marginal likelihood over laws of the form of `start`.
 
     `starts` (S, D) are first guesses at the subjects' modes. `report` gets a line an iteration.
+    Ctrl-C raises `Interrupted`, which holds the fit so far.
     """
     config = config or EMConfig()
     if config.mstep != "gaussian" and not start.is_plain:
         raise InputError("covariates, correlations and shared parameters need mstep='gaussian'")
+    by_cubature = config.integration == "cubature"
+    if by_cubature and not (config.mstep == "gaussian" and hasattr(likelihoods, "gradient")):
+        raise InputError("integration='cubature' needs mstep='gaussian', and gradients")
+    spread: Any = likelihoods
+    if (client := cluster()) and hasattr(likelihoods, "part"):
+        spread = RemoteLikelihoods(likelihoods, max(len(client.nthreads()), 1))
     with numerical_work():
-        run = _Run(likelihoods, start, config, starts, report)
-        evidence = run.open(min(_OPENING, config.mstep_maxit))
-        return run.finish(run.posteriors(evidence), config.mstep_maxit)
+        run = _Run(spread, start, config, starts, report, checkpoint)
+        try:
+            evidence = run.open(min(2 if by_cubature else _OPENING, config.mstep_maxit))
+            if by_cubature:
+                return run.finish_by_cubature(config.mstep_maxit)
+            return run.finish(run.posteriors(evidence), config.mstep_maxit)
+        except KeyboardInterrupt:
+            if not isinstance(run.law, NormalLaw):
+                raise
+            raise Interrupted(run.unfinished()) from None
+        finally:
+            if spread is not likelihoods:
+                spread.batches.release()
 
 
 def integrate(
@@ -295,3 +376,14 @@ def integrate(
             estimates.append(run.first_visit(posteriors))
         _, first, second = estimates
         return np.logaddexp(first, second) - np.log(2), sampling_error(first - second) / 2
+
+
+def posteriors_under(likelihoods: Likelihoods, law: NormalLaw, seed: int = 0) -> Moments:
+    """Subjects' evidences and normal posteriors under a given law, by cubature."""
+    with numerical_work():
+        modes = search(likelihoods, law, law.means, 0, _ROUGH, rng := generator(seed))
+        posteriors = CubaturePosteriors(likelihoods, modes)
+        while posteriors.renew(law):
+            pass
+        posteriors.integrate(law, rng)
+        return posteriors.moments

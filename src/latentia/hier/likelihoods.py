@@ -106,15 +106,19 @@ class FunctionLikelihoods:
         self.names = range(len(all_data))
         self._arguments = [arguments_of(subject) for subject in all_data]
         self._function, self._key = function, key
-        self._n_jobs, self._seconds_each = effective_n_jobs(n_jobs), 0.0
+        self._n_jobs, self._seconds_each = effective_n_jobs(n_jobs or -1), 0.0
         if hasattr(function, "nll_and_gradient"):
             self.gradient = self._gradient
+
+    def part(self, subjects: slice) -> "FunctionLikelihoods":
+        return FunctionLikelihoods(self._arguments[subjects], self._function, 1, self._key)
 
     def _map(self, work: Callable[..., Any], subjects: Indices, theta: Array) -> Array:
         jobs = [(self._arguments[s], x) for s, x in zip(subjects, theta, strict=True)]
         count, start = theta[..., 0].size, time.perf_counter()
         if self._n_jobs > 1 and count * self._seconds_each > _WORTH_SHARING:
-            results = parallel_map(work, jobs, self._n_jobs)
+            every = self._n_jobs == effective_n_jobs(-1)
+            results = parallel_map(work, jobs, None if every else self._n_jobs)
         else:
             results = [work(job) for job in jobs]
             self._seconds_each = (time.perf_counter() - start) / max(count, 1)

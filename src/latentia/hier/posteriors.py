@@ -1,5 +1,7 @@
 """The E-step under a normal law: each subject's evidence, with its slope and curvature."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from latentia._numerics import Array, Mask
@@ -30,6 +32,20 @@ def expected_posteriors(law: NormalLaw, evidence: Evidence) -> tuple[Array, Arra
     values, vectors = np.linalg.eigh(factor.T @ forecast.curvature @ factor)
     roots = vectors * np.sqrt(np.clip(1 - values, 1e-14, 9))[:, None] @ vectors.mT
     return law.means + forecast.slope @ law.covariance, factor @ roots
+
+
+def law_information(
+    law: NormalLaw, evidence: Evidence, under: Callable[[NormalLaw], Evidence]
+) -> Array:
+    """Minus the Hessian of the log marginal likelihood in `law.free`."""
+
+    def score(x: Array) -> Array:
+        near = law.with_free(x)
+        return near.score(near.forecast(under(near)))
+
+    steps, here = 1e-3 * law.strides(evidence), score(law.free)
+    change = np.array([here - score(law.free + move) for move in np.diag(steps)]).T / steps
+    return (change + change.T) / 2
 
 
 def steadied(moments: Moments, centre: Array, factor: Array) -> tuple[Array, Array]:
@@ -148,12 +164,4 @@ class NormalPosteriors:
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def information(self, law: NormalLaw) -> Array:
-        """Minus the Hessian of the log marginal likelihood in `law.free`."""
-
-        def score(x: Array) -> Array:
-            near = law.with_free(x)
-            return near.score(near.forecast(self.summarise(near)[0]))
-
-        steps, here = 1e-3 * law.strides(self.evidence), score(law.free)
-        change = np.array([here - score(law.free + move) for move in np.diag(steps)]).T / steps
-        return (change + change.T) / 2
+        return law_information(law, self.evidence, lambda near: self.summarise(near)[0])

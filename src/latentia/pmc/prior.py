@@ -62,7 +62,7 @@ class Prior:
         return np.sqrt((matrix + matrix.T) / 2 if self.tied else matrix)
 
     @cached_property
-    def _cells(self) -> tuple[Indices, ...]:
+    def moving_cells(self) -> tuple[Indices, ...]:
         """The entries that move: all that are allowed, but for the largest of each group."""
         roots = np.triu(self._roots) if self.tied else self._roots
         moving: Mask = roots > 0
@@ -74,16 +74,16 @@ class Prior:
 
     @property
     def free(self) -> Array:
-        return self._roots[self._cells]
+        return self._roots[self.moving_cells]
 
     def box(self) -> Array:
-        return np.repeat([[-np.inf], [np.inf]], len(self._cells[0]), axis=1)
+        return np.repeat([[-np.inf], [np.inf]], len(self.moving_cells[0]), axis=1)
 
     def _squares(self, x: Array) -> Array:
         roots = self._roots.copy()
-        roots[self._cells] = x
+        roots[self.moving_cells] = x
         if self.tied:
-            roots.T[self._cells] = x
+            roots.T[self.moving_cells] = x
         return roots * roots + _TRACE * (self._roots > 0)
 
     def with_free(self, x: Array) -> Self:
@@ -97,7 +97,7 @@ class Prior:
     def slope(self, x: Array, log_slopes: Array, counts: Array) -> Slope:
         """The slope at x, from the derivatives in the logs of the entries there."""
         squares = self._squares(x)
-        rows, columns = self._cells
+        rows, columns = self.moving_cells
         totals, log_slopes = self._totals(squares) + 1e-300, np.where(self.held, 0, log_slopes)
         excess = log_slopes - squares / totals * self._totals(log_slopes)
         copies = 1 + self.tied * (rows != columns)
@@ -108,10 +108,12 @@ class Prior:
             overlap = np.outer(copies * x, copies * x) * (self.tied | (rows == rows[:, None]))
             matrix = 4 * size / total * (np.diag(copies) - overlap / total)
             # The first states' law depends on ratios of entries, however small those are.
-            ratios = (not self.tied) * np.abs(log_slopes - counts)[self._cells]
-            return matrix + np.diag(4 * ratios / squares[self._cells])
+            ratios = (not self.tied) * np.abs(log_slopes - counts)[self.moving_cells]
+            return matrix + np.diag(4 * ratios / squares[self.moving_cells])
 
-        return Slope(2 * copies * x / squares[self._cells] * excess[self._cells], information)
+        return Slope(
+            2 * copies * x / squares[self.moving_cells] * excess[self.moving_cells], information
+        )
 
     def log_slopes(self, counts: Array, first: Array) -> Array:
         """Derivatives of Σ counts·ln A + Σ first·ln initial in the logs of the entries."""

@@ -4,10 +4,14 @@ import inspect
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from latentia._checkpoints import Checkpoint, best_so_far
+from latentia._files import PathLike
+from latentia._numerics.parallel import on_cluster
 from latentia._validation import one_of, suggestion
 from latentia.cognitive import MODELS
 from latentia.cognitive.arrays import FitFunction
@@ -84,6 +88,8 @@ def fit_subjects(
     max_iter: int = 200,
     seed: int = 0,
     n_jobs: int | None = -1,
+    client: Any = None,
+    checkpoint: PathLike | None = None,
     progress: bool = True,
 ) -> Any:
     """Fit a behavioural model to a table with a row for each trial.
@@ -105,6 +111,8 @@ def fit_subjects(
         covariance: "diagonal", or "full" to fit the correlations between parameters.
         ranges: Other bounds (low, high) for parameters.
         options: The model's own options.
+        client: A Dask client, on whose cluster the subjects are worked on.
+        checkpoint: A file that keeps the fit's progress, and from which it resumes.
     """
     if isinstance(table, str | os.PathLike):
         table = read_table(table, by=subject)
@@ -159,14 +167,20 @@ def fit_subjects(
         raise InputError(
             "these models do not explain the same responses, so they cannot be compared"
         )
-    results = {
-        label: SubjectsResult(
-            label,
-            study,
-            layout,
-            fit_with_progress(layout.likelihoods, layout.start, config, progress),
-            seed,
+    job = [
+        (one.labels, one.likelihoods.trials.records.view("u1"), one.start.design) for one in layouts
+    ]
+    kept, results = Checkpoint(checkpoint, labels, job, structure, ranges, options, seed), {}
+    for label, layout in zip(labels, layouts, strict=True):
+        fitting = partial(
+            fit_with_progress,
+            layout.likelihoods,
+            layout.start,
+            config,
+            progress,
+            checkpoint=kept.part(label),
         )
-        for label, layout in zip(labels, layouts, strict=True)
-    }
+        with on_cluster(client):  # an unfinished fit would mislead a comparison
+            group = fitting() if several else best_so_far(fitting)
+        results[label] = SubjectsResult(label, study, layout, group, seed)
     return SubjectsComparison(results) if several else results[labels[0]]

@@ -11,6 +11,7 @@ from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.estimation.multistart import Progress, Start, estimate
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import MleSettings
+from latentia.pmc.estimation.sharded import batches_of, summed
 from latentia.pmc.estimation.trace import IceTrace
 from latentia.pmc.estimation.update import Update
 from latentia.pmc.model import PMCModel
@@ -59,6 +60,7 @@ def ascend(
         if gridded and restrain:  # the search has done ICE's part already, on the data cut at gaps
             break
     finished, converged, regrids = only_em, True, 0
+    batches = None if only_em or model.missingness else batches_of(data)
     while gridded or not finished:
         run = filter_chain(model, data, nodes) if gridded else None
         if run and finished:
@@ -69,7 +71,8 @@ def ascend(
         likelihood = Likelihood(model, data, settings.fit_margins, settings.fit_mechanism, grid)
         if restrain:
             likelihood.restrain_switches()
-        ascent = QuasiNewton(likelihood, likelihood.start, likelihood.box, tol)
+        objective = summed(likelihood, batches) if batches else likelihood
+        ascent = QuasiNewton(objective, likelihood.start, likelihood.box, tol)
         for _ in range(_LAP):
             if not ascent.step():
                 break

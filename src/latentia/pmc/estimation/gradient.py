@@ -4,9 +4,10 @@ By Fisher's identity the gradient is the posterior mean of the complete-data sco
 about one E-step whatever the number of parameters.
 """
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,6 +68,12 @@ class Likelihood:
         if origin.shared_effects and self.margins:
             self._kept, self._ties = ties(self.margins, self._margin_slices, len(self._kept))
         self.start, self.box = self.packing.start[self._kept], self.box[:, self._kept]
+
+    def on(self, data: Any) -> Self:
+        """The same coordinates, for other data."""
+        other = copy.copy(self)
+        other.data = data
+        return other
 
     def _untied(self, x: Array) -> Array:
         """Every part's coordinates. Those of effects begin at 0, so the map is linear."""

@@ -1,0 +1,54 @@
+"""The group's estimates with 95 % intervals, as the columns of tables."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from latentia._numerics import Array
+from latentia.hier.em import GroupFit
+
+Z = float(special.ndtri(0.975))
+
+
+class GroupErrors:
+    """Wald intervals on the unconstrained scale, with Student's allowance for few (n) subjects."""
+
+    def __init__(self, fit: GroupFit, n: int) -> None:
+        self.law = fit.law
+        self._df = max(n - int(fit.law.effects.sum(axis=0).max()), 1)
+        self._inflation = n / self._df
+        self._covariance = fit.law_covariance * self._inflation
+        self._multiple = special.stdtrit(self._df, 0.975)
+
+    def _errors(self, gradients: Array) -> Array:
+        """Standard errors of quantities with these gradients in the law's free entries."""
+        return np.sqrt(np.vecdot(gradients @ self._covariance, gradients))
+
+    def spreads(
+        self, mean: Array, slopes: Array, natural: Callable[[Array], Array], who: str
+    ) -> dict[str, Array]:
+        """Of quantities that have this `mean`, and these (Q, D) `slopes` in the coordinates."""
+        law, (rows, columns) = self.law, np.nonzero(self.law.links)
+        sd = np.sqrt(np.vecdot(slopes @ law.covariance, slopes))
+        directions = slopes @ (law.root + np.diag(1e-9 * law.unit))  # which exist with no variance
+        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
+        by_root = slopes[:, rows] * directions[:, columns]
+        se = self._errors(slopes @ np.eye(len(law.root), len(law.free)))
+        sd_se = self._errors(np.pad(by_root, ((0, 0), (law.effects.sum(), 0))))
+        offsets = {"estimate": 0, "lower": -self._multiple * se, "upper": self._multiple * se}
+        offsets |= {f"{who}_lower": -Z * sd, f"{who}_upper": Z * sd}
+        centre = sd * np.sqrt(self._inflation)  # maximum likelihood makes it slightly too small
+        return {name: natural(mean + offset) for name, offset in offsets.items()} | {
+            "mean": mean, "mean_se": se, "sd": sd, "sd_se": sd_se,
+            "sd_lower": np.clip(centre - Z * sd_se, 0, sd), "sd_upper": centre + Z * sd_se,
+        }  # fmt: skip
+
+    def contrasts(self, gradients: Array) -> dict[str, Array]:
+        """Of linear combinations of the law's free entries."""
+        estimate, se = gradients @ self.law.free, self._errors(gradients)
+        margin = self._multiple * se
+        return {
+            "estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin,
+            "p_value": 2 * special.stdtr(self._df, -np.abs(estimate / se)),
+        }  # fmt: skip

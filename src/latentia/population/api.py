@@ -1,0 +1,201 @@
+"""`fit_population`."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from latentia._checkpoints import Checkpoint, best_so_far, finished
+from latentia._files import PathLike
+from latentia._numerics import Array, Mask
+from latentia._numerics.optimize import QuasiNewton
+from latentia._numerics.parallel import checked_jobs, numerical_work, on_cluster
+from latentia._numerics.resident import Resident
+from latentia._validation import listed, one_of, suggestion, whole_number
+from latentia.exceptions import InputError
+from latentia.hier import EMConfig, NormalLaw
+from latentia.hier.api import fit_with_progress
+from latentia.pmc import PMCModel
+from latentia.pmc.design import Design
+from latentia.pmc.estimation.sharded import summed
+from latentia.population.coordinates import Coordinates
+from latentia.population.law import design_rows
+from latentia.population.likelihoods import ChainLikelihoods
+from latentia.population.result import PopulationResult
+from latentia.population.sources import source_of
+from latentia.regimes import FitResult, fit
+from latentia.regimes.covariates import _covariate, _require_independent
+from latentia.regimes.record import Record
+
+MOST_PARAMETERS = 100
+_FIRST_SD = 0.3  # between individuals, in coordinates that have no units
+_OF_FIT = inspect.signature(fit).parameters.keys() - {"data", "pair_margins"}
+
+
+def _design(source: Any) -> tuple[Design, Array]:
+    table = source.covariates
+    columns = () if table is None else table.items()
+    design = Design(covariates=[_covariate(name, _as_categories(own)) for name, own in columns])
+    rows = design_rows(design, table, source.names)
+    if design.names and len(design.names) + 2 > len(rows):
+        raise InputError(
+            f"{len(rows)} individuals cannot show the effects of {', '.join(design.names)}"
+        )
+    _require_independent(design, rows)
+    return design, rows
+
+
+def _as_categories(column: Any) -> Any:
+    """Among a few individuals, words are categories even if they hardly repeat."""
+    words = column.dropna().map(lambda value: isinstance(value, str) and not value[-1:].isdigit())
+    return column.astype("category") if words.all() else column
+
+
+def _acting(coordinates: Coordinates, design: Design, acts_on: Any, varies: Mask) -> Mask:
+    """(C, D) marks of the coordinates on which each column of the design acts."""
+    known = [each.name for each in design.covariates]
+    if acts_on is not None and not known:
+        raise InputError("covariates_on needs covariates that have one value for each individual")
+    given = acts_on if isinstance(acts_on, Mapping) else dict.fromkeys(known, acts_on)
+    for name in given.keys() - set(known):
+        raise InputError(f"covariates_on names {name!r}{suggestion(name, known)}")
+    rows = [
+        varies
+        if given.get(each.name) is None
+        else coordinates.chosen("covariates_on", given[each.name])
+        for each in design.covariates
+        for _ in each.names
+    ]
+    return np.array(rows, bool).reshape(-1, len(varies))
+
+
+def _pooled_log_lik(coordinates: Coordinates, batches: Resident) -> float:
+    """The maximum over all the data, where the pooled model was found on some."""
+    likelihood = coordinates.likelihood
+    ascent = QuasiNewton(summed(likelihood, batches), likelihood.start, coordinates.box, 1e-3)
+    ascent.climbed(least_gain=1e-3, max_iter=200)
+    return ascent.value
+
+
+def _pooled(sample: Any, checkpoint: Checkpoint, options: dict[str, Any]) -> FitResult:
+    from latentia.regimes.dataset import Dataset
+
+    if kept := checkpoint.get("pooled"):
+        model = PMCModel.from_dict(kept["model"])
+        sides = {
+            key: options[key] for key in ("covariates", "labels") if options.get(key) is not None
+        }
+        if not model.design.covariates:
+            sides.pop("covariates", None)
+        return FitResult(
+            model, Record(**kept["record"]), Dataset.of(sample.sequences, model, **sides), True
+        )
+    pooled = finished(fit(sample.sequences, **options))
+    state = {"model": pooled.model.raw, "record": pooled.record.model_dump()}
+    checkpoint.put("pooled", lambda: state, now=True)
+    return pooled
+
+
+@numerical_work()
+def fit_population(
+    sequences: Any,
+    states: Any = "auto",
+    *,
+    by: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    vary: str | Sequence[str] = ("transitions", "margins", "dependence"),
+    covariates: Any = None,
+    covariates_on: Any = None,
+    row_covariates: Any = None,
+    covariance: str = "diagonal",
+    copulas: str | Sequence[str] | None = None,
+    integration: str = "cubature",
+    seed: int = 0,
+    max_iter: int = 200,
+    n_jobs: int | None = None,
+    client: Any = None,
+    checkpoint: PathLike | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> PopulationResult:
+    """Fit a chain to each of many individuals, with parameters shrunk toward the group's.
+
+    Args:
+        sequences: A list with a sequence (or a list of them) for each individual, or a dict of
+            such by name. With `by`: a DataFrame, a file, or a folder of Parquet files.
+        states: As in `fit`. The pooled fit chooses the number of states and the families.
+        by: The table's column of individuals.
+        columns: The table's columns of data.
+        vary: What differs between individuals: "transitions", "margins", "dependence", "tails",
+            "effects", or parameters such as "margin[0].loc" or "loc". The rest is shared.
+        covariates: What the group's means depend on: a table with a row for each individual; or,
+            with `by`, names of columns.
+        covariates_on: Where they act, in the words of `vary`; or such, by covariate. By default,
+            on all that varies.
+        row_covariates: Covariates that change from row to row, as `fit` takes them.
+        covariance: "diagonal", or "full" to fit the correlations between parameters.
+        copulas: As in `fit`, but none by default: to a pooled fit, differences between individuals
+            look like dependence between rows.
+        integration: "cubature"; or "nodes", which is exact and ten times slower.
+        n_jobs: Processes; by default one for each core, once the work is worth it.
+        client: A Dask client, on whose cluster the individuals are worked on.
+        checkpoint: A file that keeps the fit's progress, and from which it resumes.
+        options: Other options of `fit`, such as `margins` and `season`.
+    """
+    for name in options.keys() - _OF_FIT:
+        raise InputError(f"unknown option {name!r}{suggestion(name, [*_OF_FIT, 'vary'])}")
+    full = one_of("covariance", covariance, ("diagonal", "full")) == "full"
+    settings = {"seed": whole_number("seed", seed, 0), "integration": integration}
+    settings |= {"mstep_maxit": whole_number("max_iter", max_iter, 1), "max_restarts": 0}
+    config = EMConfig().with_options(settings)
+    with on_cluster(client):
+        source = source_of(sequences, by, columns, covariates, checked_jobs(n_jobs))
+        if len(source.names) < 2:
+            raise InputError(f"a population needs two or more individuals, not {len(source.names)}")
+        design, rows = _design(source)
+        options |= {"states": states, "copulas": copulas, "seed": seed}
+        options |= {"covariates": row_covariates, **source.sample.sides}
+        chosen = {"vary": listed(vary), "covariance": covariance, "integration": integration}
+        kept = Checkpoint(
+            checkpoint,
+            source.sample.sequences,
+            source.identity(),
+            options,
+            chosen,
+            rows,
+            covariates_on,
+        )
+        pooled = _pooled(source.sample, kept, options | {"n_jobs": n_jobs, "progress": progress})
+        coordinates = Coordinates.around(pooled.model, pooled.dataset.observations, pooled.columns)
+        if not 0 < (count := len(coordinates.moving)) <= MOST_PARAMETERS:
+            raise InputError(f"a population takes 1 to {MOST_PARAMETERS} parameters, not {count}")
+        if not (varies := coordinates.chosen("vary", vary)).any():
+            raise InputError(
+                f"the pooled model has no {' or '.join(listed(vary)) or 'parameter'} to vary"
+            )
+        start = NormalLaw.start(
+            len(rows), coordinates.start, _FIRST_SD, covariates=rows - rows.mean(axis=0),
+            effects=_acting(coordinates, design, covariates_on, varies), correlated=full,
+            shared=~varies,
+        )  # fmt: skip
+        pieces, counts = source.attach(pooled)
+        likelihoods = ChainLikelihoods(coordinates, Resident(pieces, n_jobs), counts, source.names)
+        whole = source.sample is source
+        log_lik = pooled.log_lik if whole else _pooled_log_lik(coordinates, likelihoods.batches)
+        group = best_so_far(
+            lambda: fit_with_progress(
+                likelihoods, start, config, progress, starts=start.means.copy(), checkpoint=kept
+            )
+        )
+        likelihoods.batches.release()
+    return PopulationResult(
+        coordinates,
+        group,
+        design,
+        rows.mean(axis=0),
+        source,
+        pooled,
+        log_lik,
+        pooled.options | chosen,
+    )
