@@ -1,7 +1,8 @@
 """Find hidden structure in measured sequences.
 
-`fit` is the front door for series, `segment` for images and `fit_subjects` for tables of trials.
-`pmc` holds the chains beneath the first two, and `copulas` their dependence laws.
+`fit` is the front door for series, `fit_population` for those of many individuals, `segment` for
+images and `fit_subjects` for tables of trials. `pmc` holds the chains beneath the first three, and
+`copulas` their dependence laws.
 """
 
 import importlib
@@ -13,18 +14,33 @@ __all__ = [
     "missing", "plots", "pmc", "read_table", "segment",
 ]  # fmt: skip
 __all__ += ["cognitive", "diagnostics", "fit_subjects", "from_hmmlearn", "hier"]
+__all__ += ["fit_population", "on_cluster", "population"]
 
 # The numerical libraries take a second to import, so everything is loaded on first use.
 _HOMES = {"FitResult": "regimes", "fit": "regimes", "load": "regimes", "read_table": "io"}
 _HOMES |= {"Segmentation": "segmentation", "segment": "segmentation", "find_outliers": "regimes"}
 _HOMES |= {"fit_subjects": "subjects", "from_hmmlearn": "interop.hmmlearn"}
+_HOMES |= {"fit_population": "population", "on_cluster": "_numerics.parallel"}
 _HOMES |= {"RegimeModel": "interop.estimator"}  # not in __all__, since scikit-learn is optional
 
 if TYPE_CHECKING:
-    from latentia import cognitive, copulas, diagnostics, hier, images, io, missing, plots, pmc
+    from latentia import (
+        cognitive,
+        copulas,
+        diagnostics,
+        hier,
+        images,
+        io,
+        missing,
+        plots,
+        pmc,
+        population,
+    )
+    from latentia._numerics.parallel import on_cluster
     from latentia.interop.estimator import RegimeModel as RegimeModel
     from latentia.interop.hmmlearn import from_hmmlearn
     from latentia.io import read_table
+    from latentia.population import fit_population
     from latentia.regimes import FitResult, find_outliers, fit, load
     from latentia.segmentation import Segmentation, segment
     from latentia.subjects import fit_subjects

@@ -52,6 +52,11 @@ class Checkpoint:
         if Path(path).exists():
             self._content = self._read(Path(path))
 
+    @classmethod
+    def of(cls, given: "PathLike | Checkpoint | None", *job: Any) -> "Checkpoint":
+        """A file's, unless the fit is part of a larger job that has opened one."""
+        return given if isinstance(given, Checkpoint) else cls(given, *job)
+
     def _read(self, path: Path) -> dict[str, Any]:
         try:
             found = json.loads(path.read_bytes())

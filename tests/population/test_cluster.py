@@ -69,7 +69,7 @@ def test_what_travels_in_an_iteration_does_not_grow_with_the_sequences(client, m
     sent, submit = [], client.submit
 
     def watched(function, *arguments, **options):
-        if getattr(arguments[0], "func", None):  # a pass over a batch that lies there already
+        if len(arguments) == 4:  # a pass over a batch that lies there already
             *_, members, points = arguments
             sent.append(
                 (

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import latentia
 from latentia.cli import chains, check, gaps, images, regimes, subjects, watch
+from latentia.cli.cluster import connected
 from latentia.cli.options import UsageError
 from latentia.exceptions import LatentiaError
 
@@ -44,7 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("latentia").setLevel(logging.DEBUG if verbose else logging.WARNING)
     try:
         run, bound, _ = app.parse_args(tokens[verbose:], print_error=False, exit_on_error=False)
-        run(*bound.args, **bound.kwargs)
+        options = bound.kwargs.get("search")
+        with connected(getattr(options, "scheduler", bound.kwargs.get("scheduler"))):
+            run(*bound.args, **bound.kwargs)
     except (CycloptsError, UsageError) as error:
         return _fail(f"{error} See latentia --help.", 2)
     except LatentiaError as error:

@@ -41,7 +41,9 @@ def check(
     trial = vars(Trial(alpha, replicates, search.seed, search.jobs, progress=True))
     check_outputs([json_file], [file, model])
     search.keywords()
-    if model and search != FitOptions(seed=search.seed, jobs=search.jobs):
+    if model and search != FitOptions(
+        seed=search.seed, jobs=search.jobs, scheduler=search.scheduler
+    ):
         raise InputError("--model gives the model, so the options for finding one do not apply")
     chain = latentia.pmc.PMCModel(model) if model else None
     result = table.read(latentia.io.read_series, file, chain, search).result(search)

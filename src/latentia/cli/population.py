@@ -61,7 +61,11 @@ class PopulationOptions:
             if k not in ("column", "by", "covariate") and v != getattr(SeriesOptions, k)
         ]:
             raise UsageError(f"--{unused[0]} does not apply to a folder of Parquet files.")
-        layout = {"by": table.by, "columns": table.column or None, "covariates": table.covariate}
+        layout: dict[str, Any] = {
+            "by": table.by,
+            "columns": table.column or None,
+            "covariates": table.covariate,
+        }
         return latentia.fit_population(
             folder, **layout, **self._keywords(search, table.column), **more
         )
@@ -77,7 +81,7 @@ class PopulationOptions:
             return [frames[0].iloc[n : n + self.cut] for n in range(0, len(frames[0]), self.cut)]
 
         data, frame = pieces(study.pieces), study.sequences.frame
-        sides = {key: pieces(frames) for key, frames in study.sides.items()}
+        sides: dict[str, Any] = {key: pieces(frames) for key, frames in study.sides.items()}
         by = frame.iloc[:, -1]
         index = pd.Index(
             [own.index[0] for own in data] if self.cut else by.unique(),

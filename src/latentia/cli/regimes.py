@@ -83,6 +83,8 @@ def fit(
         result.save(save)
     if plot:
         latentia.plots.save_figure(result.plot(), plot)
+    if report:
+        result.report(report)
     as_json = json_module.dumps(result.to_dict(), indent=2)
     if json_file:
         with atomic_path(json_file) as scratch:

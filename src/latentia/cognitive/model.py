@@ -163,6 +163,18 @@ class CompiledLikelihoods:
         self._constants, self._n_jobs = constants, effective_n_jobs(n_jobs)
         self.n_trials = trials.counts
 
+    def part(self, subjects: slice) -> "CompiledLikelihoods":
+        """Some of the subjects, for one worker of a cluster."""
+        whole = self.trials
+        own = slice(*whole.subject.searchsorted([subjects.start, subjects.stop]))
+        by_trial = {
+            name: getattr(whole, name)[own] for name in ("records", "rows", "fresh", "cell")
+        }
+        trials = Trials(
+            **by_trial, subject=whole.subject[own] - subjects.start, names=self.names[subjects]
+        )
+        return type(self)(self.model, trials, 1, self.coordinates, self._sources, self._constants)
+
     @property
     def start(self) -> tuple[Array, Array]:
         """A centre and a plausible move for each coordinate."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from latentia import pmc
+from latentia._checkpoints import finished
 from latentia._numerics import Array
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
@@ -110,7 +111,9 @@ class RegimeModel(DensityMixin, BaseEstimator):
         options["seed"] = self._seed(options.pop("random_state"))
         if hasattr(labels, "array"):  # rows go by position, since a step may have dropped the index
             options["labels"] = labels.array
-        self.result_ = fit(**options | self._arguments(X, lengths, reset=True), progress=False)
+        self.result_ = finished(
+            fit(**options | self._arguments(X, lengths, reset=True), progress=False)
+        )
         self.model_, self.states_ = self.result_.model, self.result_.state_names
         self.n_states_, self.converged_ = self.result_.n_states, self.result_.converged
         return self

@@ -16,7 +16,6 @@ from latentia._validation import listed, one_of, suggestion, whole_number
 from latentia.exceptions import InputError
 from latentia.hier import EMConfig, NormalLaw
 from latentia.hier.api import fit_with_progress
-from latentia.pmc import PMCModel
 from latentia.pmc.design import Design
 from latentia.pmc.estimation.sharded import summed
 from latentia.population.coordinates import Coordinates
@@ -24,9 +23,8 @@ from latentia.population.law import design_rows
 from latentia.population.likelihoods import ChainLikelihoods
 from latentia.population.result import PopulationResult
 from latentia.population.sources import source_of
-from latentia.regimes import FitResult, fit
-from latentia.regimes.covariates import _covariate, _require_independent
-from latentia.regimes.record import Record
+from latentia.regimes import fit
+from latentia.regimes.covariates import covariate_of, require_independent
 
 MOST_PARAMETERS = 100
 _FIRST_SD = 0.3  # between individuals, in coordinates that have no units
@@ -36,13 +34,13 @@ _OF_FIT = inspect.signature(fit).parameters.keys() - {"data", "pair_margins"}
 def _design(source: Any) -> tuple[Design, Array]:
     table = source.covariates
     columns = () if table is None else table.items()
-    design = Design(covariates=[_covariate(name, _as_categories(own)) for name, own in columns])
+    design = Design(covariates=[covariate_of(name, _as_categories(own)) for name, own in columns])
     rows = design_rows(design, table, source.names)
     if design.names and len(design.names) + 2 > len(rows):
         raise InputError(
             f"{len(rows)} individuals cannot show the effects of {', '.join(design.names)}"
         )
-    _require_independent(design, rows)
+    require_independent(design, rows)
     return design, rows
 
 
@@ -76,25 +74,6 @@ def _pooled_log_lik(coordinates: Coordinates, batches: Resident) -> float:
     ascent = QuasiNewton(summed(likelihood, batches), likelihood.start, coordinates.box, 1e-3)
     ascent.climbed(least_gain=1e-3, max_iter=200)
     return ascent.value
-
-
-def _pooled(sample: Any, checkpoint: Checkpoint, options: dict[str, Any]) -> FitResult:
-    from latentia.regimes.dataset import Dataset
-
-    if kept := checkpoint.get("pooled"):
-        model = PMCModel.from_dict(kept["model"])
-        sides = {
-            key: options[key] for key in ("covariates", "labels") if options.get(key) is not None
-        }
-        if not model.design.covariates:
-            sides.pop("covariates", None)
-        return FitResult(
-            model, Record(**kept["record"]), Dataset.of(sample.sequences, model, **sides), True
-        )
-    pooled = finished(fit(sample.sequences, **options))
-    state = {"model": pooled.model.raw, "record": pooled.record.model_dump()}
-    checkpoint.put("pooled", lambda: state, now=True)
-    return pooled
 
 
 @numerical_work()
@@ -166,7 +145,15 @@ def fit_population(
             rows,
             covariates_on,
         )
-        pooled = _pooled(source.sample, kept, options | {"n_jobs": n_jobs, "progress": progress})
+        pooled = finished(
+            fit(
+                source.sample.sequences,
+                **options,
+                n_jobs=n_jobs,
+                checkpoint=kept,
+                progress=progress,
+            )
+        )
         coordinates = Coordinates.around(pooled.model, pooled.dataset.observations, pooled.columns)
         if not 0 < (count := len(coordinates.moving)) <= MOST_PARAMETERS:
             raise InputError(f"a population takes 1 to {MOST_PARAMETERS} parameters, not {count}")

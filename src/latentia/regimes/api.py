@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from latentia._checkpoints import Checkpoint, best_so_far
 from latentia._files import PathLike
-from latentia._numerics.parallel import numerical_work
+from latentia._numerics.parallel import numerical_work, on_cluster, with_jobs
 from latentia._progress import progress_bar
 from latentia._validation import validated, whole_number
-from latentia.exceptions import InputError
+from latentia.exceptions import INTERRUPTED, InputError
 from latentia.pmc import PMCModel
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.observations import Observations
@@ -88,11 +89,14 @@ def fit(
     seed: int = 0,
     max_iter: int = 1000,
     n_jobs: int | None = None,
+    client: Any = None,
+    checkpoint: PathLike | Checkpoint | None = None,
     progress: bool = True,
 ) -> FitResult:
     """Find the regimes of a series, with no model and no starting values.
 
-    Whatever is left open is chosen by BIC, among maximum-likelihood fits from many starts.
+    Whatever is left open is chosen by BIC, among maximum-likelihood fits from many starts. After
+    Ctrl-C the best so far is returned, with the `reason` "interrupted".
 
     Args:
         data: An array, Series or DataFrame with a row per time step, or a list of them. NaN,
@@ -117,7 +121,9 @@ def fit(
         durations: The phases of each state's dwell time, or "auto". One phase is geometric.
         seed: Fixes the random starts.
         max_iter: The most iterations of any one maximisation.
-        n_jobs: Processes that share the starts; the result does not depend on it.
+        n_jobs: Processes that share the work; by default one for each core, once it is worth it.
+        client: A Dask client, whose cluster shares the work instead. Neither changes the result.
+        checkpoint: A file that keeps the search's progress, and from which it resumes.
         progress: Show a bar on a terminal when the work takes more than a second.
     """
     dataset = Dataset.of(data)
@@ -133,8 +139,11 @@ def fit(
     choices = resolve(dataset, names, given)
     seed, max_iter = whole_number("seed", seed, 0), whole_number("max_iter", max_iter, 1)
     stages = len(choices.states) * (choices.plain + bool(choices.copulas))
-    with progress_bar(stages, progress) as report:
-        tried = (search := Search(observations, choices, seed, max_iter, n_jobs, report)).run()
+    rows = [getattr(observations, name) for name in ("y", "lengths", "x", "labels")]
+    kept = Checkpoint.of(checkpoint, rows, _stored(given), seed, max_iter)
+    with progress_bar(stages, progress) as report, on_cluster(client), with_jobs(n_jobs):
+        search = Search(observations, choices, seed, max_iter, n_jobs, report, kept)
+        tried = best_so_far(search.run)
     model = tried[0].model.replace(name=", ".join(names))
     if not (choices.labels or choices.constraints or np.size(choices.phases) > 1):
         model = _in_stated_order(model, observations)
@@ -143,7 +152,7 @@ def fit(
         observations.x = observations.x[:, [full.index(name) for name in model.design.names]]
     posterior, fields = measured(model, observations)
     best, findings = tried[0], advice.findings(tried, model, posterior, names)
-    if choices.open_ended and search.cut_short(best):
+    if choices.open_ended and best.reason != INTERRUPTED and search.cut_short(best):
         findings.append(
             f"BIC was still improving at {model.K} states, where the automatic search stops. "
             "The series may drift rather than switch; ask for a number of states."

@@ -29,7 +29,7 @@ MAX_HARMONICS = 12
 _CLEARLY = 5.0  # in nats
 
 
-def _covariate(name: str, column: Any) -> Covariate:
+def covariate_of(name: str, column: Any) -> Covariate:
     if getattr(getattr(column, "dtype", None), "kind", "") in ("m", "M"):
         raise InputError(f"the covariate {name!r} holds times; give numbers, or a season")
     if levels := categories_of(column):
@@ -92,7 +92,7 @@ def _timings(indexes: Sequence[Any]) -> list[dict[str, float]]:
     return [followed] if regular.all() else [followed, counted]
 
 
-def _require_independent(design: Design, x: Array) -> None:
+def require_independent(design: Design, x: Array) -> None:
     columns = [
         c for c, name in enumerate(design.names) if c < sum(len(e.names) for e in design.covariates)
     ]
@@ -229,7 +229,7 @@ def regression_for(
         period: count or min(MAX_HARMONICS, int(period // 2)) for period, count in seasons.items()
     }
     table = {
-        "covariates": [_covariate(name, column) for name, column in columns.items()],
+        "covariates": [covariate_of(name, column) for name, column in columns.items()],
         "seasons": [{"period": period, "harmonics": count} for period, count in most.items()],
     }
 
@@ -245,7 +245,7 @@ def regression_for(
 
     usual, *other = _timings(dataset.indexes) if seasons else [{}]
     design = placed(other[0] if other and misfit(other[0]) < misfit(usual) - _CLEARLY else usual)
-    _require_independent(design, data.x[data.observed])
+    require_independent(design, data.x[data.observed])
     fixed = [period for period, count in seasons.items() if count]
     regression = Regression(
         design, [f for f in FEATURES if f in wanted], automatic, fixed, first := []

@@ -27,7 +27,7 @@ class Finals:
         self.recipe = Recipe(searched.choices, searched.choices.forms, data)
         self.smoothed = searched.forms is not self.recipe.forms
 
-    def _restored(self, model: PMCModel) -> PMCModel:
+    def restored(self, model: PMCModel) -> PMCModel:
         return self.recipe.recast(model, self.recipe.forms_of(model)) if self.smoothed else model
 
     def run(self, ranked: list[Candidate]) -> list[Candidate]:
@@ -35,7 +35,7 @@ class Finals:
         ranked = [c for c in ranked if c.unsoundness <= max(ranked[0].unsoundness, 1)]
         leaders = [c for c in ranked[:6] if c.score > ranked[0].score - _BEHIND]
         leaders += [c for c in ranked[len(leaders) :] if not c.model.copulas][:3]
-        scored = best_first(self.improve(self._restored(c.model), self.data, 0) for c in leaders)
+        scored = best_first(self.improve(self.restored(c.model), self.data, 0) for c in leaders)
         if not scored:
             raise InputError("the dependence is too close to perfect to cross these gaps")
         # Simplified rows understate dependence, so the best copula chain is always refitted.

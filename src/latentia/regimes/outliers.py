@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from latentia._checkpoints import finished
 from latentia._numerics import Mask
 from latentia._numerics.parallel import numerical_work
 from latentia.exceptions import InputError
@@ -56,7 +57,7 @@ def find_outliers(
     mask = screen(data, deviations=5.0)
     screened = hide(data, mask)
     if not model:  # the fit gives the rows their covariates and labels
-        model = fit(replace(dataset, observations=screened), **options).model
+        model = finished(fit(replace(dataset, observations=screened), **options)).model
         data = screened.with_values(data.y)
     model, rare = _without_rare_states(model, screened)
     mask, level = mask | rare, 0.0

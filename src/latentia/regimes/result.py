@@ -12,7 +12,7 @@ import numpy as np
 from latentia import pmc
 from latentia._files import PathLike
 from latentia._numerics import Array
-from latentia._numerics.parallel import numerical_work
+from latentia._numerics.parallel import numerical_work, on_cluster
 from latentia._shown import Shown
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
@@ -164,6 +164,7 @@ class FitResult(Shown):
         B: int = 500,
         seed: int = 0,
         n_jobs: int | None = None,
+        client: Any = None,
     ) -> pd.DataFrame:
         """A table of `estimate`, `se`, `lower`, `upper` and `note`, by parameter.
 
@@ -179,7 +180,8 @@ class FitResult(Shown):
         if usual and self.record.errors:
             return as_frame(self.record.errors)
         data = self.dataset.observations
-        rows = estimates(self.model, data, self.columns, method, level, B, seed, n_jobs)
+        with on_cluster(client):
+            rows = estimates(self.model, data, self.columns, method, level, B, seed, n_jobs)
         if usual and self._fitted_here:
             self.record.errors = rows
         return as_frame(rows)
@@ -192,6 +194,7 @@ class FitResult(Shown):
         B: int | None = None,
         seed: int = 0,
         n_jobs: int | None = None,
+        client: Any = None,
         progress: bool = True,
     ) -> Verdict:
         """Test the forecasts, each margin and each pair's copula, and say what does not fit.
@@ -203,7 +206,8 @@ class FitResult(Shown):
         trial, data = Trial(alpha, B, seed, n_jobs, progress), self.dataset.observations
         better = None if self._fitted_here else improve(self.model, data, max_iter=5)
         refit = self._fitted_here or bool(better and better.log_lik < self.log_lik + 0.05)
-        return check(self.model, data, self.columns, refit, trial)
+        with on_cluster(client):
+            return check(self.model, data, self.columns, refit, trial)
 
     def test_states(
         self,
@@ -213,6 +217,7 @@ class FitResult(Shown):
         B: int | None = None,
         seed: int = 0,
         n_jobs: int | None = None,
+        client: Any = None,
         progress: bool = True,
     ) -> StatesTest:
         """A bootstrap likelihood-ratio test against one more state, or against one fewer.
@@ -224,7 +229,8 @@ class FitResult(Shown):
         against = k + 1 if against is None else whole_number("against", against, 1)
         if abs(against - k) != 1:
             raise InputError(f"against must be one more or one fewer than {k}, not {against}")
-        return states_test(self.model, self.dataset.observations, against, trial)
+        with on_cluster(client):
+            return states_test(self.model, self.dataset.observations, against, trial)
 
     def _complete_record(self) -> Record:
         """The record, with standard errors unless they would keep the user waiting."""

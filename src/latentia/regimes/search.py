@@ -9,16 +9,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
+from latentia._checkpoints import NO_CHECKPOINT, Checkpoint
 from latentia._numerics import Array
-from latentia._numerics.parallel import parallel_map
 from latentia.copulas import CopulaVirt
 from latentia.copulas.families.product import CopulaProduct
 from latentia.copulas.likelihood import select
-from latentia.exceptions import InputError, LatentiaError
+from latentia.exceptions import INTERRUPTED, InputError, Interrupted, LatentiaError
 from latentia.margins import Categorical
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.update import pair_samples
@@ -29,6 +29,7 @@ from latentia.regimes.choices import AUTO_LAG_STATES, Choices
 from latentia.regimes.finals import Finals
 from latentia.regimes.forms import FINE_LATTICE, dithered, smooth_forms
 from latentia.regimes.guesses import Guesses, excerpt, without_gaps
+from latentia.regimes.journal import Journal
 from latentia.regimes.recipe import Forms, Recipe, shape_of
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
@@ -49,6 +50,7 @@ class Search:
         max_iter: int,
         n_jobs: int | None,
         report: Callable[[str], object],
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         # Crossing gaps is dear, and tells little: the search does without them.
         dependent = choices.copulas or choices.pair_margins
@@ -64,7 +66,10 @@ class Search:
             forms = [smooth_forms(forms[0])]
             self.data = dithered(self.data, forms[0][0], form.lattice, seed)
         self.choices, self.report = choices, report
-        self.max_iter, self.n_jobs = max_iter, n_jobs
+        self.max_iter, self._journal = (
+            max_iter,
+            Journal(checkpoint, len(choices.states) > 1, n_jobs),
+        )
         self.sample = excerpt(self.data, max(choices.states))
         self.recipe = Recipe(choices, forms, self.sample)
         shifting = (
@@ -76,11 +81,24 @@ class Search:
         self._independence = next((f() for f in choices.copulas if f is CopulaProduct), None)
         self._failure = ""
         self._explored: set[tuple[int, bool]] = set()
-        self._improve = partial(improve, spare=len(choices.states) > 1)
+        self._improve = self._journal.one
         self.tried: list[Candidate] = []  # on `data`
 
     def run(self) -> list[Candidate]:
-        """Every model that was fitted, best first."""
+        """Every model that was fitted, best first. Ctrl-C raises `Interrupted`, with the same."""
+        try:
+            return self._run()
+        except KeyboardInterrupt:
+            finals = Finals(self.recipe, self.whole, self._improve, self.max_iter)
+            models = map(finals.restored, self._journal.contenders)
+            if not (reached := best_first(improve(model, self.whole, 0) for model in models)):
+                raise KeyboardInterrupt from None
+            best = replace(reached[0], converged=False, reason=INTERRUPTED)
+            raise Interrupted([best]) from None
+        finally:
+            self._journal.write()
+
+    def _run(self) -> list[Candidate]:
         tracks: list[Track] = [*([None] * self.choices.plain), *self.choices.copulas[:1]]
         history: dict[Track, list[Candidate]] = {track: [] for track in tracks}
         for k in self.choices.states:
@@ -123,13 +141,8 @@ class Search:
             while True:
                 others = [m for m in move(best.model) if shape_of(m) not in seen]
                 seen |= {shape_of(best.model), *map(shape_of, others)}
-                task = partial(
-                    self._improve,
-                    data=self.data,
-                    max_iter=min(100, self.max_iter),
-                    rival=best.score,
-                )
-                rivals = best_first(parallel_map(task, others, self.n_jobs))
+                steps = min(100, self.max_iter)
+                rivals = self._journal.improved(others, self.data, steps, best.score)
                 if not rivals or rivals[0].rank <= best.rank:
                     break
                 found.append(best := rivals[0])
@@ -159,10 +172,8 @@ class Search:
     def _improved(
         self, models: list[PMCModel], steps: int, rival: float = -math.inf
     ) -> list[Candidate]:
-        task = partial(
-            self._improve, data=self.sample, max_iter=min(steps, self.max_iter), rival=rival
-        )
-        return best_first(parallel_map(task, map(self.recipe.imposed, models), self.n_jobs))
+        models = [*map(self.recipe.imposed, models)]
+        return self._journal.improved(models, self.sample, min(steps, self.max_iter), rival)
 
     def _is_dear(self, track: Track) -> bool:
         """Rectangles and lags cost ten times a copula's density, so they get fewer starts."""

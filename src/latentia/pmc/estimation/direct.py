@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from latentia._numerics.optimize import QuasiNewton
 from latentia._validation import validated
-from latentia.exceptions import IncompatibleObservationError
+from latentia.exceptions import IncompatibleObservationError, Interrupted
 from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.estimation.multistart import Progress, Start, estimate
 from latentia.pmc.estimation.posterior import Posterior
@@ -96,6 +96,8 @@ def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = 
     for iteration in itertools.count():
         try:
             model, log_lik = next(iterates)
+        except KeyboardInterrupt:
+            raise (Interrupted(models[-1]) if models else KeyboardInterrupt) from None
         except StopIteration as end:
             stuck = "no step raised the likelihood, though its gradient is not zero"
             return Climb(models, log_liks, end.value, "converged" if end.value else stuck)
