@@ -20,6 +20,7 @@ SUITES = [
     "diagnostics_agreement",
     "diagnostics_scaling",
     "scaling",
+    "disk",
     "gap_accuracy",
     "approximations",
     "subjects",

@@ -13,7 +13,7 @@ __all__ = [
     "FitResult", "Segmentation", "copulas", "find_outliers", "fit", "images", "io", "load",
     "missing", "plots", "pmc", "read_table", "segment",
 ]  # fmt: skip
-__all__ += ["cognitive", "diagnostics", "fit_subjects", "from_hmmlearn", "hier"]
+__all__ += ["cognitive", "diagnostics", "disk", "fit_subjects", "from_hmmlearn", "hier"]
 __all__ += ["fit_population", "on_cluster", "population"]
 
 # The numerical libraries take a second to import, so everything is loaded on first use.
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         cognitive,
         copulas,
         diagnostics,
+        disk,
         hier,
         images,
         io,

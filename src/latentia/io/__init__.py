@@ -1,4 +1,4 @@
-"""Tables: reading delimited text as people save it, following its time axis, and writing CSV."""
+"""Tables: reading them as people save them, following their time axis, and writing them."""
 
 from latentia.io._cadence import future_index
 from latentia.io._lines import Line, LineReader

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from statistics import fmean, mode
 
 from latentia.exceptions import CSVLoadError, InputError
@@ -82,6 +83,12 @@ def split_rows(text: str, sep: str, first_line: int = 1, blanks: bool = False) -
 def filled_width(cells: list[str]) -> int:
     """Count the cells up to the last that is not empty."""
     return max((position for position, cell in enumerate(cells, 1) if cell), default=0)
+
+
+def headed_layout(text: str) -> Layout:
+    """The layout of comma-separated text whose first row is its header."""
+    header, *rows = [cells for _, cells in islice(split_rows(text, ","), 400)] or [[]]
+    return Layout(",", header, 2 + "".join(header).count("\n"), rows, True, 1.0, 1.0)
 
 
 def find_layout(

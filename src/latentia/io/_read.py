@@ -32,16 +32,19 @@ def read_table(
     decimal: str | None = None,
     dayfirst: bool | None = None,
     encoding: str = "utf-8-sig",
+    sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Read a delimited text file, or standard input for "-", with its rows in file order.
+    """Read delimited text, Parquet or xlsx, or standard input for "-", with rows in file order.
 
     Returns the named `columns` as floats, or else every column as numbers or text. `time` names
     the column or columns that make the index, and `by` a column of labels, returned last.
     `missing` adds codes for a gap. `sep`, `decimal` and `dayfirst` are found from the file
-    unless given. A table that is faulty or ambiguous raises `CSVLoadError`.
+    unless given, and `sheet` names one of a workbook's. A table that is faulty or ambiguous
+    raises `CSVLoadError`.
     """
     names, times = _as_list(columns), _as_list(time)
-    with _open(source, names, times, _as_list(by), missing, sep, decimal, encoding) as table:
+    options = (missing, sep, decimal, encoding, sheet)
+    with _open(source, names, times, _as_list(by), *options) as table:
         return _frame(table, names, times, by, dayfirst)
 
 
@@ -71,7 +74,7 @@ def read_observations(
 
     The observations are `columns`, else `preferred` if the file has them, else `Y`, else
     `Y0, Y1, …` in order of their numbers, else the only plausible column. The options are
-    `missing`, `sep`, `decimal` and `encoding`.
+    `missing`, `sep`, `decimal`, `encoding` and `sheet`.
     """
     frame, states = read_with_states(source, ref, **options)
     observations = (frame.iloc[:, 0] if frame.shape[1] == 1 else frame).to_numpy()
@@ -127,13 +130,16 @@ def _open(
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
+    sheet: str | None = None,
 ) -> Iterator[Table]:
     """Check the options and yield the table. Errors from the block gain the source's name."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a table is given by its path, not as {type(source).__name__}")
     sep = checked_marks(sep, decimal)
     try:
-        yield Table(read_text(source, encoding), wanted, times, by, missing, sep, decimal)
+        text, own_sep, headed = read_text(source, encoding, None if sheet is None else str(sheet))
+        decimal = None if own_sep else decimal  # stored numbers have no mark to mistake
+        yield Table(text, wanted, times, by, missing, own_sep or sep, decimal, headed)
     except CSVLoadError as error:
         error.args = (f"{'standard input' if source == '-' else source}: {error}",)
         raise

@@ -21,7 +21,7 @@ from latentia.io._cells import (
     split_codes,
     to_number,
 )
-from latentia.io._layout import find_layout
+from latentia.io._layout import find_layout, headed_layout
 from latentia.io._times import parse_dates
 from latentia.margins.categorical import MAX_CATEGORIES
 
@@ -42,11 +42,15 @@ class Table:
         missing: Missing,
         sep: str | None,
         decimal: str | None,
+        headed: bool = False,
     ) -> None:
         missing = list(missing) if isinstance(missing, Iterator) else missing
         self._words, self._codes = split_codes(missing)
         self._no_names = split_codes(missing, among_names=True)[0]
-        layout = find_layout(text, sep, decimal, set(map(fold, wanted + times + by)), self._words)
+        known = set(map(fold, wanted + times + by))
+        layout = (
+            headed_layout(text) if headed else find_layout(text, sep, decimal, known, self._words)
+        )
         self._decimal, self._likely_decimal = decimal, decimal or layout.likely_decimal()
         self._body = Body(text, layout)
         self.names = layout.names

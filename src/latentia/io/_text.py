@@ -3,24 +3,45 @@
 import os
 import sys
 from contextlib import nullcontext
+from typing import NamedTuple
 
 from latentia._files import PathLike
 from latentia.exceptions import CSVLoadError, InputError
+from latentia.io import _binary
 
 MAX_BYTES = 4 * 2**30
 _ENCODING_HINT = "save it as UTF-8 CSV, or set the encoding option (such as cp1252 or utf-16)"
 
 
-def read_text(source: PathLike, encoding: str) -> str:
-    """Return the decoded text, with every line ending as a line feed."""
+class Text(NamedTuple):
+    """Lines that end in line feeds, and what the file's format settles about them."""
+
+    text: str
+    sep: str | None = None
+    headed: bool = False  # whether the first line is known to be the header
+
+
+def read_text(source: PathLike, encoding: str, sheet: str | None = None) -> Text:
+    """Return the file as delimited text. Its first bytes tell its format."""
     data = _read_bytes(source)
+    if data.startswith(_binary.ZIP_MARK):
+        return Text(_checked(_binary.workbook_text(data, sheet)), ",")
+    if data.startswith(_binary.OLD_EXCEL_MARK):
+        raise CSVLoadError("xls files and encrypted workbooks are not read; save it as xlsx or CSV")
+    if sheet is not None:
+        raise CSVLoadError("the sheet option is for xlsx workbooks, and this is not one")
+    if data.startswith(_binary.PARQUET_MARK) and b"\0" in data:  # PAR1 could head a column
+        return Text(_checked(_binary.parquet_text(data)), ",", headed=True)
     try:
-        text = data.decode(encoding)
+        return Text(_checked(data.decode(encoding)))
     except LookupError:
         raise InputError(f"the encoding option names no text encoding: {encoding!r}") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise CSVLoadError(f"line {line} is not {encoding} text; {_ENCODING_HINT}") from None
+
+
+def _checked(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:

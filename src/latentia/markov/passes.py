@@ -21,7 +21,8 @@ _UNROLLED_ROWS, _UNROLLED_ROWS_OF_TWO = 100_000, 2_000
 class Steps(Protocol):
     """A chain as the recursions see it: one step into each row. Sequences lie end to end.
 
-    It may have a method `locate(row)`, which names a row in errors.
+    It may have a method `locate(row)`, which names a row in errors. If it is a piece of a longer
+    chain, its `closing` is the law of the last row's state given the whole.
     """
 
     n_states: int
@@ -54,10 +55,12 @@ def _blocks(steps: Steps) -> list[slice]:
 
 def _impossible(steps: Steps, row: int) -> IncompatibleObservationError:
     place = getattr(steps, "locate", "row {}".format)(row)
-    return IncompatibleObservationError(
+    error = IncompatibleObservationError(
         f"{place} has zero or infinite density under the model: "
         "its value is outside the margins' support, or on its edge"
     )
+    vars(error)["row"] = row
+    return error
 
 
 class _Evidence(NamedTuple):
@@ -102,7 +105,7 @@ class ForwardPass:
 
     `probs` is (K, N): P(x_n | rows up to n), until smoothing overwrites it. With `revisit`, the
     blocks of a shared transition come back with their context too. With `by_row`, `log_liks`
-    holds each row's log-density given the rows before it.
+    holds each row's log-density given the rows before it. `message` is the last filter, in logs.
     """
 
     def __init__(self, steps: Steps, *, revisit: bool = False, by_row: bool = False) -> None:
@@ -123,6 +126,7 @@ class ForwardPass:
                 self.log_liks[rows] = evidence.by_row()
             room -= block.weights.size
             self._checkpoints.append((rows, entry, block if room >= 0 else None))
+        self.message = message
 
     def fork(self) -> "ForwardPass":
         """A copy to go back over, which leaves this pass as it is."""
@@ -154,6 +158,8 @@ class ForwardPass:
     def smoothed_blocks(self, counts: Array | None = None) -> Iterator[Block]:
         """Smooth, last block first. Expected transition counts are added to `counts`."""
         steps = self.steps
+        if (closing := getattr(steps, "closing", None)) is not None:
+            self.probs[:, -1] = closing
         for block in self._reversed():
             arguments = (steps.starts[block.rows], block.weights, self.probs, block.rows.start)
             kernels.backward(_size(steps), steps.transition, *arguments, counts)

@@ -92,6 +92,8 @@ class Observations:
     clock: Any = None  # with it, each row's time for the seasons
     labels: Any = None  # each row's known state, or −1
     opening: Opening | None = None  # if row 0 was filtered already
+    closing: Array | None = None  # if more rows follow, the last state's law given them all
+    offset = 0  # the number of row 0, in a longer series
 
     def __init__(self, y: Array, lengths: Sequence[int] | Indices, many: bool = False) -> None:
         self.y, self.lengths, self.many = y, np.asarray(lengths), many
@@ -139,7 +141,7 @@ class Observations:
         """A row's place, in words."""
         number = int(np.searchsorted(self.first_rows, row, side="right")) - 1
         sequence = f" of sequence {number}" if self.many else ""
-        return f"row {row - self.first_rows[number]}{sequence} (counting from 0)"
+        return f"row {self.offset + row - self.first_rows[number]}{sequence} (counting from 0)"
 
     def split(self, rows: Any) -> Any:
         """Per-row results in the shape of the input: one array, or one for each sequence."""

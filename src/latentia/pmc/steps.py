@@ -1,6 +1,8 @@
 """A model and its data as the step weights that the recursions consume."""
 
+import copy
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from latentia.copulas.intervals import log_link
 from latentia.exceptions import InputError
 from latentia.markov import ForwardPass
 from latentia.pmc.channels.filter import ScoreFilter
+from latentia.pmc.channels.kernels import Pulls
 from latentia.pmc.evidence import Evidence
 from latentia.pmc.gaps.crossing import Crossing
 from latentia.pmc.gaps.grid import MAX_NODES, Grid, Planner
@@ -36,6 +39,30 @@ def needs_grid(model: PMCModel, data: Observations) -> bool:
     return bool(data.n_missing and (model.copulas or model.pair_margins) and not model.joined)
 
 
+def _opened_on(lattice: Lattice, data: Observations) -> Observations:
+    """If all that is known of a missing row 0 is its state, its value follows the margin."""
+    if (opening := data.opening) and opening.masses is None and data.missing[0]:
+        masses = np.exp(opening.log_probs)[lattice.states] * lattice.mass
+        (data := copy.copy(data)).opening = replace(opening, masses=masses)
+    return data
+
+
+class _ClosedFilter(ScoreFilter):
+    """Goes back from the data's `closing`: slopes, which merged laws can make negative."""
+
+    @property
+    def collapses(self) -> bool:
+        return super().collapses or bool(np.min(np.asarray(self.data.closing)) < 0)
+
+    def pulls(self, bins: int, smoothed: Array | None = None) -> Pulls:
+        closing, sides = np.asarray(self.data.closing), []
+        for part in (np.maximum(closing, 0), np.minimum(closing, 0)):
+            if part.any():  # the pulls are linear in it
+                self.rows.log_probs[-1] = np.log(np.abs(part))
+                sides.append([part.sum() * each for each in super().pulls(bins, smoothed)])
+        return Pulls(*map(sum, zip(*sides, strict=True)))  # type: ignore[arg-type]
+
+
 class ChainSteps:
     """ln q(j, y′ | i, y) for every step. `whole` asks for K×K weights even for a plain chain.
 
@@ -54,17 +81,20 @@ class ChainSteps:
         self.n_states, self.starts, self.initial = model.K, data.starts, model.prior.initial
         matrix = model.prior.transition
         whole = bool(whole or model.copulas or model.pair_margins or model.drivers or model.joined)
-        plain = not (whole or data.opening) and matrix.min() > 1e-100
-        self.transition = matrix if plain else None
+        plain = not whole and matrix.min() > 1e-100
+        self.transition, self.closing = matrix if plain else None, data.closing
+        if plain and data.opening:  # which is all of row 0's weight
+            self.initial = np.ones(model.K)
         self.evidence = Evidence(model, data)
-        self.scores = ScoreFilter(model, data, self._log_transitions()) if model.joined else None
+        kind = ScoreFilter if data.closing is None else _ClosedFilter
+        self.scores = kind(model, data, self._log_transitions()) if model.joined else None
         self.crossing: Crossing | None = None
         self.quad_error: float | None = None
         self.sufficient_grid: Grid | None = None  # the coarsest that was found accurate
         if needs_grid(model, data):
             if lattice is None:
                 raise InputError("across gaps, a chain's steps are not K×K matrices of weights")
-            self.crossing = Crossing(lattice, data, self.evidence)
+            self.crossing = Crossing(lattice, _opened_on(lattice, data), self.evidence)
 
     @property
     def exact(self) -> bool:

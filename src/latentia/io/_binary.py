@@ -1,0 +1,115 @@
+"""Parquet files and workbooks as the CSV that they stand for, so that one reader serves all."""
+
+import csv
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from latentia.exceptions import CSVLoadError
+
+PARQUET_MARK, ZIP_MARK, OLD_EXCEL_MARK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MAX_CELLS = 200_000_000  # about 4 GiB as text
+MAX_WORKBOOK_BYTES = 2**30  # unpacked
+
+
+@contextmanager
+def parquet_faults() -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise CSVLoadError(f"the Parquet file is damaged: {str(error).strip()}") from None
+
+
+def parquet_text(data: bytearray) -> str:
+    """A header and a line for each row. A pandas index comes first."""
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    with parquet_faults():
+        file = pa.parquet.ParquetFile(pa.BufferReader(data))
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+            raise CSVLoadError(
+                f"the table is over the limit of {MAX_CELLS:,} cells; "
+                "latentia fit-large reads a series of any length"
+            )
+        table = file.read()
+        index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        named = sorted(
+            zip(table.column_names, table.columns, strict=True), key=lambda it: it[0] not in index
+        )
+        names = [re.sub(r"^__index_level_\d+__$", "index", name) for name, _ in named]
+        columns = [_printable(column) for _, column in named]
+        pa.csv.write_csv(pa.table(columns, names), out := io.BytesIO())
+    text = out.getvalue().decode()
+    if table.num_rows and not any(column[-1].is_valid for column in columns):
+        text = text[:-1] + "NA\n"  # empty rows at the end are gaps here, not padding
+    return text
+
+
+def _printable(column: Any) -> Any:
+    """Numbers, which Arrow prints fast and exactly; or text, as pandas prints it."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_floating(column.type):
+        column = column.cast("float32") if column.type == "float16" else column
+        if not pc.all(pc.equal(pc.floor(column), column)).as_py():
+            return column
+        return pc.replace_substring_regex(column.cast("string"), r"^(-?\d+)$", r"\1.0")
+    if pa.types.is_integer(column.type):
+        return column
+    values = column.to_pandas()
+    return pa.array(values.astype(str).to_numpy(object), "string", values.isna().to_numpy())
+
+
+def workbook_text(data: bytearray, sheet: str | None) -> str:
+    """A line for each row of one sheet, with the values that its formulas last had."""
+    import openpyxl
+
+    try:
+        if sum(it.file_size for it in zipfile.ZipFile(io.BytesIO(data)).infolist()) > (
+            MAX_WORKBOOK_BYTES
+        ):
+            raise CSVLoadError("the workbook unpacks to over 1 GiB; save the sheet as CSV")
+        with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            rows = list(_chosen(book.worksheets, sheet).values)
+    except CSVLoadError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise CSVLoadError(f"the file is not a sound xlsx workbook: {error}") from None
+    cells = [list(map(_cell, row)) for row in rows]
+    used = sorted({n for row in cells for n, cell in enumerate(row) if cell})
+    lines = ([row[n] if n < len(row) else "" for n in used] for row in cells)
+    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(lines)
+    return out.getvalue()
+
+
+def _chosen(sheets: list[Any], name: str | None) -> Any:
+    for each in sheets:
+        each.reset_dimensions()  # some programs state them wrongly, which would lose rows
+    if name is None:
+        shown = [each for each in sheets if each.sheet_state == "visible"]
+        found = [it for it in shown if any(v is not None for row in it.values for v in row)]
+        found = found or sheets[:1]
+    else:
+        found = [each for each in sheets if each.title.casefold() == name.casefold()]
+    if len(found) != 1:
+        problem = "several sheets hold data" if found else f"there is no sheet {name!r}"
+        titles = ", ".join(repr(each.title) for each in found or sheets)
+        raise CSVLoadError(f"{problem}; set the sheet option to one of {titles}")
+    return found[0]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else " ".join(str(value).splitlines())
