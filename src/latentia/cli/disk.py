@@ -10,6 +10,7 @@ from latentia._files import check_outputs
 from latentia.cli.options import UsageError
 from latentia.cli.search import DEFAULT_FIT, FitOptions, Repeated
 from latentia.cli.series import unused_path
+from latentia.exceptions import INTERRUPTED
 
 
 def fit_large(
@@ -54,7 +55,7 @@ def fit_large(
         options |= search.keywords(column) | ({} if excerpt is None else {"excerpt": excerpt})
         result = latentia.disk.fit(file, checkpoint=checkpoint, **options)
     print(result.summary())
-    interrupted = not model and result.reason == "interrupted"
+    interrupted = not model and result.reason == INTERRUPTED
     if interrupted and not (checkpoint and checkpoint.exists()):
         # The work is kept, though not in place of a finished model.
         save = save if save and not save.exists() else unused_path(file, "unfinished", ".toml")

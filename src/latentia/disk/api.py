@@ -23,6 +23,8 @@ from latentia.exceptions import InputError
 from latentia.pmc.model import PMCModel, checked_model
 from latentia.regimes.record import Record
 
+_OF_WORK = ("n_jobs", "client", "progress")  # options that do not change the result
+
 
 def _search_options(given: dict[str, Any]) -> dict[str, Any]:
     """Those of `latentia.fit` that a series on disk takes, with their defaults."""
@@ -33,6 +35,7 @@ def _search_options(given: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"a series on disk takes no {key}")
     for key in given.keys() - known.keys():
         raise InputError(f"there is no option {key!r}{suggestion(key, known)}")
+    given["n_jobs"] = given.get("n_jobs") or 1  # each worker would add its own memory
     return known | {k: list(v) if hasattr(v, "__next__") else v for k, v in given.items()}
 
 
@@ -75,7 +78,7 @@ def fit(
     )
     chunk_rows = None if chunk_rows is None else whole_number("chunk_rows", chunk_rows, 2)
     series = _opened(source, column, missing, None, [out, checkpoint])
-    decisive = {key: own for key, own in options.items() if key not in ("n_jobs", "progress")}
+    decisive = {key: own for key, own in options.items() if key not in _OF_WORK}
     kept = (
         None
         if checkpoint is None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latentia import regimes
+from latentia._checkpoints import finished
 from latentia._files import PathLike
 from latentia._progress import progress_bar
 from latentia._validation import whole_number
@@ -18,11 +19,10 @@ from latentia.disk.result import DiskResult
 from latentia.disk.series import Series
 from latentia.disk.sweep import Sweep
 from latentia.disk.writing import write_states
-from latentia.exceptions import IncompatibleObservationError
+from latentia.exceptions import INTERRUPTED, IncompatibleObservationError
 from latentia.pmc.model import PMCModel
 from latentia.regimes.record import Record
 
-INTERRUPTED = "interrupted"
 _WINDOW = 2500  # rows of the excerpt that lie together
 _SEARCHES = 4
 # Standard errors get as many rows as one pass over all, or this many parameters × states × rows.
@@ -119,8 +119,7 @@ class Fitting:
         )
         record.reason = "only an excerpt has been fitted"
         self.model, self.record = model, record
-        if found.reason == INTERRUPTED:
-            raise KeyboardInterrupt
+        finished(found)
         self._save()
 
     def _save(self) -> None:

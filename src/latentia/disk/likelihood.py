@@ -1,6 +1,5 @@
 """The likelihood of a series in chunks: its gradient, its curvature and the errors from that."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,8 +42,7 @@ class ChunkedLikelihood(Likelihood):
         total = np.zeros((2, len(x)))
 
         def add(run: ForwardPass, sign: int = 1) -> Array:
-            (piece := copy.copy(self)).data = run.steps.data
-            slope = piece._tied(piece._slope(self._untied(x), sweep.model, run))
+            slope = self._tied(self.on(run.steps.data)._slope(self._untied(x), sweep.model, run))
             total[:] += sign * np.array([slope.gradient, slope.information().diagonal()])
             return run.probs[:, 0]
 
