@@ -56,7 +56,8 @@ def _group(result: PopulationResult) -> str:
         ]
         if row.role == "varies":
             digits = 10 * row.sd_se or 1.0
-            cells += [_between(row.individuals_lower, row.individuals_upper, size)]
+            spread = _between(row.individuals_lower, row.individuals_upper, size)
+            cells += [spread if row.sd > 0.05 * row.sd_se else "no spread seen"]
             cells += [f"{number(row.sd, digits)} ± {number(row.sd_se, digits)}", row.scale]
         rows.append(cells if row.role == "varies" else [*cells, row.role, "", ""])
     return table(rows, left=(0, 5))
