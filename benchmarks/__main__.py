@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 
 from threadpoolctl import threadpool_limits
@@ -25,6 +26,8 @@ SUITES = [
     "approximations",
     "subjects",
     "subject_studies",
+    "populations",
+    "workers",
 ]
 
 if __name__ == "__main__":
@@ -32,6 +35,7 @@ if __name__ == "__main__":
     if unknown := set(chosen) - set(SUITES):
         sys.exit(f"unknown suite {unknown.pop()!r}; choose from {', '.join(SUITES)}")
     logging.disable(logging.WARNING)
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # one process on each side
     for name in chosen:
         suite = importlib.import_module(f"benchmarks.{name}")
         print(f"\n## {name}\n\n{getattr(suite, 'HEADER', HEADER)}")
