@@ -1,0 +1,124 @@
+"""What can be asked of a fitted chain."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from latentia._progress import progress_bar
+from latentia.exceptions import InputError
+from latentia.gui.bench import files
+from latentia.gui.bench.script import Script, call, literal
+
+_SHOWN_ROWS = 16
+
+
+def _text(frame: Any) -> str:
+    return frame.to_string(max_rows=_SHOWN_ROWS, min_rows=_SHOWN_ROWS, float_format="{:.4g}".format)
+
+
+def _quantiles(level: float) -> tuple[float, float, float]:
+    if not 0 < (level or 0) < 100:
+        raise InputError("The interval must hold between 0 and 100 %.")
+    return round(0.5 - level / 200, 12), 0.5, round(0.5 + level / 200, 12)
+
+
+def _mark(script: Script, name: str, rows: Any, values: Any) -> None:
+    """Put marks on the chart. An individual's rows follow those of the ones before."""
+    if script["chain"] is not script["result"]:
+        before = files.chains(script)[: list(script["names"]).index(script["_individual"])]
+        rows = rows + sum(len(chain.probs) for chain in before)
+    files.show_series(script, {name: (rows, values)})
+
+
+def _impute(script: Script, level: float) -> None:
+    if not script["chain"].dataset.observations.incomplete.size:
+        raise InputError("These data have no gaps.")
+    script.run("imputation = " + call("chain.impute", quantiles=_quantiles(level)))
+    laws = script["imputation"]
+    holes = np.isnan(script["chain"].dataset.observations.y[laws.index]).reshape(
+        len(laws.index), -1
+    )
+    medians = laws.quantile_values[:, 1].reshape(holes.shape)
+    _mark(script, "filled", laws.index, np.where(holes, medians, np.nan))
+    script.say("Filled gaps", f"{holes.sum():,} cells were filled.\n\n{_text(laws.to_frame())}")
+
+
+def _forecast(script: Script, rows: int, level: float, sequence: int | None, future: str) -> None:
+    known = []
+    if script["chain"].model.design.covariates:
+        if not future:
+            raise InputError("Open a table with the covariates of the future rows.")
+        wanted = [each.name for each in script["chain"].model.design.covariates]
+        script.run(
+            "future = "
+            + call("latentia.io.read_series", literal(future), literal(wanted), words=True)
+        )
+        known = [f"covariates=future.iloc[:{literal(rows)}]"]
+    sequence = sequence if script["chain"] is script["result"] else None
+    options = {"sequence": sequence, "quantiles": _quantiles(level)}
+    script.run("forecast = " + call("chain.forecast", literal(rows), *known, **options))
+    script.say("Forecast", _text(script["forecast"].to_frame()))
+
+
+def _outliers(script: Script, rate: float) -> None:
+    if not 0 < (rate or 0) < 100:
+        raise InputError("The share of false flags must lie between 0 and 100 %.")
+    script.run("outliers = " + call("chain.outliers", alpha=rate / 100))
+    flags, y = script["outliers"], script["chain"].dataset.observations.y
+    _mark(script, "outlier", flags.index, y[flags.index, None])
+    found = f"{len(flags.index):,} of {flags.n_tests:,} rows flagged, "
+    found += f"at a false discovery rate of {rate:g} %."
+    frame = flags.to_frame()[flags.flagged].drop(columns="flagged")
+    script.say("Outliers", found + f"\n\n{_text(frame)}" * bool(len(frame)))
+
+
+def _check(script: Script) -> None:
+    script.run("verdict = chain.check()")
+    script.say("Check of the fit", script["verdict"].summary())
+
+
+def _one_more_state(script: Script) -> None:
+    script.run("states_test = chain.test_states()")
+    script.say("One more state", script["states_test"].summary())
+
+
+def _missingness(script: Script) -> None:
+    test = "latentia.pmc.missingness_lr_test(chain.model, chain.dataset.observations)"
+    with progress_bar(None) as report:
+        script.run(f"missingness = {test}", progress=lambda *_: report("fitting both mechanisms"))
+    script.say("Do the gaps depend on the state?", script["missingness"].summary())
+
+
+def _predictive_check(script: Script) -> None:
+    best = "result.best" if hasattr(script["result"], "best") else "result"
+    script.run(f"predictive_check = {best}.predictive_check()")
+    script.say(
+        "Predictive check", script["predictive_check"].to_string(float_format="{:.3g}".format)
+    )
+
+
+_OF_CHAINS: dict[str, Callable[..., None]] = {
+    "imputation": _impute,
+    "forecast": _forecast,
+    "outliers": _outliers,
+    "verdict": _check,
+    "states_test": _one_more_state,
+    "missingness": _missingness,
+}
+
+
+def analyse(script: Script, name: str, individual: Any, options: dict[str, Any]) -> None:
+    """Set the variable `name`. In a population it concerns one individual."""
+    if name == "predictive_check":
+        return _predictive_check(script)
+    if not files.chains(script):
+        raise InputError("Fit or classify the data first.")
+    if not hasattr(script["result"], "individuals"):
+        if "chain" not in script:
+            script.run("chain = result")
+    elif individual != script["_individual"]:
+        script.drop(_OF_CHAINS)
+        script.run(f"chain = result.individuals[{literal(individual)}]")
+        script.show(individual=individual)
+    _OF_CHAINS[name](script, **options)

@@ -1,0 +1,186 @@
+"""The files that can be downloaded."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import latentia
+from latentia.gui.bench import files
+from latentia.gui.bench.script import Script, literal
+
+
+class Export(NamedTuple):
+    title: str
+    is_ready: Callable[[Script], object]
+    write: Callable[[Script, str], object]
+
+
+def _code(line: str) -> Callable[[Script, str], None]:
+    """A writer that runs this line, with the path in place of its braces."""
+    return lambda script, path: script.run(line.format(literal(path)))
+
+
+def _table(expression: str) -> Callable[[Script, str], None]:
+    return _code(f"latentia.io.write_table({expression}, {{}})")
+
+
+def _has(*names: str) -> Callable[[Script], bool]:
+    return lambda script: all(name in script for name in names)
+
+
+def _offers(member: str) -> Callable[[Script], bool]:
+    return lambda script: hasattr(type(script["result"]), member)
+
+
+def _as_read(script: Script, table: str) -> str:
+    """A table of results, in the direction of the user's file."""
+    return table + "[::-1]" * bool(script["_reversed"])
+
+
+def _states(script: Script, path: str) -> None:
+    chains = "list(result.individuals.values())" if "names" in script else "[result]"
+    script.run(
+        f"chains = {chains}",
+        "probs = np.concatenate([chain.probs for chain in chains]).round(8)",
+        "columns = {'state': chains[0].state_names[states]}",
+        "columns |= {f'prob_{name}': p for name, p in zip(chains[0].state_names, probs.T)}",
+    )
+    _table(_as_read(script, "sequences.table_with(columns)"))(script, path)
+
+
+def _filled(script: Script, path: str) -> None:
+    """The user's own table, with medians or the likeliest categories in its holes."""
+    turned = "source = latentia.io.Source(frame, source.cells[::-1], source.headings, source.time)"
+    script.run(
+        "source = " + files.reader(script, "read_source", script["_choice"]),
+        turned * bool(script["_reversed"]),
+        "lower, filled, upper = np.full((3, len(result.probs), len(result.columns)), np.nan)",
+        "laws = imputation.quantile_values.reshape(len(imputation.index), 3, -1).swapaxes(0, 1)",
+        "lower[imputation.index], filled[imputation.index], upper[imputation.index] = laws",
+        f"holes = {'pd.concat(data)' if script['_choice']['by'] else 'data'}.isna().to_numpy()",
+        "lower[~holes] = upper[~holes] = np.nan",
+        "extra = {",
+        "    name: {'lower': lower[:, n], 'upper': upper[:, n], 'filled': holes[:, n].astype(int)}",
+        "    for n, name in enumerate(sequences.channels)",
+        "}",
+    )
+    for n, words in enumerate(script["imputation"].categories):
+        if words:
+            name = literal(script["sequences"].channels[n])
+            script.run(
+                f"likeliest = imputation.category_probs[{n}].argmax(axis=1)",
+                "filled = filled.astype(object)",
+                f"filled[imputation.index, {n}] = np.take({literal(words)}, likeliest)",
+                f"del extra[{name}]['lower'], extra[{name}]['upper']",
+            )
+    table = "latentia.io.filled_table(source, sequences, filled, extra)"
+    _table(_as_read(script, table))(script, path)
+
+
+def _iterations(script: Script, path: str) -> None:
+    rows = []
+    for run, trace in enumerate([script["trace"], *script["trace"].multistart_runs]):
+        for t, log_lik in enumerate(trace.log_liks):
+            row = {"run": trace.run_tag or run, "iteration": t, "log_lik": log_lik}
+            for i, j in np.ndindex(trace.p_history.shape[1:]):
+                row[f"tau_{i}_{j}"] = trace.tau_history[t, i, j]
+                row[f"p_{i}_{j}"] = trace.p_history[t, i, j]
+                row[f"family_{i}_{j}"] = trace.family_history[t][i][j]
+            for block in trace.margin_history[t]:
+                at = "_".join(str(block[key]) for key in "ij" if key in block)
+                values = {"dist": block["dist"], **block["params"]}
+                row |= {f"{key}_{at}": value for key, value in values.items()}
+            rows.append(row)
+    latentia.io.write_table(pd.DataFrame(rows), path)
+
+
+def _results(script: Script, path: str) -> None:
+    result, trace, found = script["result"], script["trace"], {}
+    if model := getattr(result, "model", None) or script["fitted"] or script["model"]:
+        found["model"] = model.raw
+    if hasattr(result, "to_dict"):
+        found["result"] = result.to_dict()
+    if trace:
+        keys = ("log_liks", "converged", "reason", "returned_iter")
+        found["estimation"] = {key: getattr(trace, key) for key in keys}
+    if "states" in script:
+        counts = np.bincount(script["states"].ravel()).tolist()
+        found["classification"] = {"counts": counts, "error_rate": script["error_rate"]}
+    for name in ("verdict", "states_test"):
+        if name in script:
+            found[name] = script[name].to_dict()
+    found["text"] = script["_cards"]
+    plain = json.loads(json.dumps(found, default=_plain), parse_constant=lambda _: None)
+    Path(path).write_text(json.dumps(plain, indent=2) + "\n")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def _subjects(script: Script, path: str) -> None:
+    _table("result.estimates()" if _offers("estimates")(script) else "result.subjects")(
+        script, path
+    )
+
+
+def _of_best(member: str) -> Callable[[Script, str], None]:
+    def write(script: Script, path: str) -> None:
+        _table(member.format("result" + ".best" * hasattr(script["result"], "best")))(script, path)
+
+    return write
+
+
+def _segmentation(script: Script, path: str) -> None:
+    k = "result.n_states" if "result" in script else "model.K"
+    _code(f"latentia.images.save_segmentation({{}}, states, {k})")(script, path)
+
+
+_EXPORTS = {
+    "report.html": Export("Report", _offers("report"), _code("result.report({})")),
+    "states.csv": Export("Each row's state", _has("states", "data"), _states),
+    "states.png": Export("Each pixel's state", _has("states", "image"), _segmentation),
+    "filled.csv": Export(
+        "The table with its gaps filled",
+        lambda script: "imputation" in script and "names" not in script,
+        _filled,
+    ),
+    "gaps.csv": Export(
+        "The filled values alone", _has("imputation"), _table("imputation.to_frame()")
+    ),
+    "forecast.csv": Export("Forecast", _has("forecast"), _table("forecast.to_frame()")),
+    "outliers.csv": Export("Outliers", _has("outliers"), _table("outliers.to_frame()")),
+    "individuals.csv": Export(
+        "Each individual's parameters", _has("names"), _table("result.parameters")
+    ),
+    "subjects.csv": Export("Each subject's estimates", _has("trials"), _subjects),
+    "group.csv": Export(
+        "The group's estimates", lambda s: "trials" in s or "names" in s, _of_best("{}.group")
+    ),
+    "trials.csv": Export(
+        "Each trial's values",
+        _has("trials"),
+        _of_best("trials.join({}.trials, rsuffix='_model').reset_index(drop=True)"),
+    ),
+    "fit.toml": Export(
+        "The fitted model",
+        lambda s: _has("data")(s) and _offers("save")(s),
+        _code("result.save({})"),
+    ),
+    "results.json": Export("All results", _has("_result"), _results),
+    "iterations.csv": Export("The estimator's iterations", _has("trace"), _iterations),
+    "data.csv": Export("The table", _has("table"), _table("table.reset_index(drop=True)")),
+}
+
+
+def available(script: Script) -> dict[str, str]:
+    """Titles, by the endings of the files' names."""
+    return {name: each.title for name, each in _EXPORTS.items() if each.is_ready(script)}
+
+
+def export(script: Script, name: str, path: str) -> None:
+    _EXPORTS[name].write(script, path)

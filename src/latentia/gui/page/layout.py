@@ -1,0 +1,344 @@
+"""The frame of the page, and what passes between its parts."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from nicegui import background_tasks, run, ui
+
+import latentia
+from latentia.gui.examples import EXAMPLES, Example
+from latentia.gui.page import forms, outputs
+from latentia.gui.page.analyses import analyses_form
+from latentia.gui.page.editor import Editor
+from latentia.gui.page.widgets import (
+    Problem,
+    action,
+    box,
+    dialog,
+    hint,
+    picker,
+    picking,
+)
+from latentia.gui.session import Session
+
+_TABS = ("Data", "Result", "Figures", "Model", "Python", "Log")
+_READING = {"sep": "Separator", "decimal": "Decimal mark", "encoding": "Encoding", "sheet": "Sheet"}
+_HEAD = """<script>
+addEventListener("beforeunload", event => { if (window.unsaved) event.preventDefault(); });
+addEventListener("dragover", event => event.preventDefault());
+addEventListener("drop", event => {
+  event.preventDefault();
+  getElement(%d).$refs.qRef.addFiles([...event.dataTransfer.files].slice(0, 1));
+});
+</script>"""
+
+
+class Page:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._series_form: forms.SeriesForm | None = None
+        self._path: Path | None = None  # the last table or image, even if it could not be read
+        self._reading: dict[str, str] = {}
+        self._presets: dict[str, Any] = {}
+        self._header()
+        with box("body"):
+            self._left()
+            self._right()
+        self._footer()
+        session.on("file", self._show_file)
+        self._show_file(None)
+
+    @property
+    def stem(self) -> str:
+        return Path((self.session.shown.get("file") or {}).get("path", "model")).stem
+
+    def go_to(self, tab: str) -> None:
+        self.tabs.value = tab
+
+    def chosen(self) -> dict[str, Any] | None:
+        return self._series_form.chosen() if self._series_form else None
+
+    def deliver(self, path: Path) -> None:
+        ui.download.content(path.read_bytes(), path.name)
+        path.unlink()
+
+    def _header(self) -> None:
+        with box("line bar"):
+            ui.label("latentia").classes("brand")
+            self._title = ui.label().classes("grow title")
+            button, self._upload = picker(self.session, "Open…", self.open, lambda: self._opening)
+            button.props("flat")
+            self._upload.props("data-role=open")
+            with ui.dropdown_button("Examples", auto_close=True).props("flat no-caps"):
+                for example in EXAMPLES:
+                    ui.item(example.title, on_click=partial(self._open_example, example))
+            self._recent = ui.dropdown_button("Recent", auto_close=True).props("flat no-caps")
+            self._exports = ui.dropdown_button("Download", auto_close=True).props("flat no-caps")
+            ui.button("Reset", on_click=self._reset).props("flat")
+            ui.button("About", on_click=_about).props("flat")
+        ui.add_head_html(_HEAD % self._upload.id)
+        for topic, show in (("recent", self._list_recent), ("exports", self._list_exports)):
+            self.session.on(topic, show)
+            show(None)
+
+    def _list_recent(self, paths: list[Path] | None) -> None:
+        self._recent.set_enabled(bool(paths))
+        with self._recent.clear():
+            for path in paths or ():
+                ui.item(path.name, on_click=partial(self._open_caught, path))
+
+    def _list_exports(self, titles: dict[str, str] | None) -> None:
+        async def export(name: str) -> None:
+            with self._opening, self._opening.catching():
+                path = self.session.place(f"{self.stem}_{name}")
+                await self.session.run("Exporting", "export", name=name, path=path.as_posix())
+                self.deliver(path)
+
+        self._exports.set_enabled(bool(titles))
+        with self._exports.clear():
+            for name, title in (titles or {}).items():
+                kind = name.rpartition(".")[2].upper()
+                ui.item(f"{title} ({kind})", on_click=partial(export, name))
+
+    def _left(self) -> None:
+        with box("left"):
+            with ui.tabs().props("dense no-caps align=justify") as self._steps:
+                ui.tab("Fit")
+                ui.tab("Analyse")
+            with ui.tab_panels(self._steps, value="Fit", animated=False):
+                self._form, analyses = ui.tab_panel("Fit"), ui.tab_panel("Analyse")
+
+        def offer(kind: str | None) -> None:
+            with analyses.clear():
+                analyses_form(self, kind)
+
+        self.session.on("result", offer)
+        offer(None)
+
+    def _right(self) -> None:
+        with box("right"):
+            with ui.tabs().props("dense no-caps align=left") as self.tabs:
+                for name in _TABS:
+                    ui.tab(name)
+            self._opening = Problem().classes("banner")
+            with ui.tab_panels(self.tabs, value="Data", animated=False):
+                with ui.tab_panel("Data"):
+                    self._chosen, self._preview = box(), box("stack preview-area")
+                with ui.tab_panel("Result"):
+                    self._result()
+                with ui.tab_panel("Figures"):
+                    self._figures = outputs.Figures(self)
+                with ui.tab_panel("Model"):
+                    self.editor = Editor(self)
+                with ui.tab_panel("Python"):
+                    outputs.python_tab(self)
+                with ui.tab_panel("Log"):
+                    outputs.log_tab(self)
+        self.tabs.on_value_change(self._figures.refresh)
+
+    def _result(self) -> None:
+        chart, overview, cards = box(), box(), box()
+
+        def show_series(series: dict[str, Any] | None) -> None:
+            is_fitted = bool(series and "probs" in series)
+            chart.clear()
+            with chart if is_fitted else self._chosen.clear():
+                if series:
+                    outputs.series_card(series)
+
+        def show_overview(png: bytes | None) -> None:
+            with overview.clear():
+                if png:
+                    with box("card figure"):
+                        outputs.picture(png, "The result")
+
+        def show_cards(texts: dict[str, str] | None) -> None:
+            with cards.clear():
+                outputs.text_cards(texts or {})
+                if not texts:
+                    hint("Press Fit, and what was found appears here.")
+
+        def outdate(_: Any) -> None:
+            background_tasks.create(self._figures.outdate())
+
+        for topic, show in (
+            ("series", show_series),
+            ("overview", show_overview),
+            ("cards", show_cards),
+        ):
+            self.session.on(topic, show)
+        for topic in ("file", "choice", "cards"):
+            self.session.on(topic, outdate)
+        show_cards(None)
+
+    def _footer(self) -> None:
+        with box("line status"):
+            text = ui.label("Ready").classes("grow title").props("role=status")
+            bar = ui.linear_progress(show_value=False, size="6px").classes("progress")
+            cancel = ui.button("Cancel", on_click=self.session.cancel, color="negative")
+            cancel.props("flat dense")
+
+        def show(job: tuple[str, float | None] | None) -> None:
+            text.text, share = job or ("Ready", None)
+            bar.value, bar.props["indeterminate"] = share or 0, not share
+            bar.visible = cancel.visible = job is not None
+
+        def warn(line: str) -> None:
+            if line.startswith("Warning"):
+                with text:
+                    ui.notify(line, type="warning", multi_line=True)
+
+        self.session.on("job", show)
+        self.session.on("log", warn)
+        show(None)
+
+    def _welcome(self) -> None:
+        with box("stack welcome"):
+            ui.label("Find the hidden structure in your measurements").classes("lead")
+            hint(
+                "Open a table (CSV, Excel or Parquet), an image or a model file, or drop one here."
+            )
+            picking(ui.button("Open a file…", icon="folder_open"), self._upload)
+            hint("Or try a simulated example:")
+            with box("line"):
+                for example in EXAMPLES:
+                    card = ui.element("button").classes("cell")
+                    with card.on("click", partial(self._open_example, example)):
+                        ui.label(example.title).classes("family")
+                        hint(example.about)
+            hint("Your files never leave this computer.")
+
+    def _show_file(self, file: dict[str, Any] | None) -> None:
+        self._title.text = f"{Path(file['path']).name}  ·  {file['about']}" if file else ""
+        self._series_form, self._steps.value = None, "Fit"
+        with self._preview.clear():
+            outputs.preview(file) if file else self._welcome()
+        with self._form.clear():
+            if not file:
+                hint("Open a file or an example to begin.")
+                if self._path:
+                    self.reading_options().open()
+            elif file["kind"] == "image":
+                forms.image_form(self, file, **self._presets)
+            else:
+                self._table_forms(file)
+
+    def _table_forms(self, file: dict[str, Any]) -> None:
+        def lay_out() -> None:
+            self._series_form = None
+            with form.clear():
+                if kind.value == "A series":
+                    self._series_form = forms.SeriesForm(self, file)
+                    background_tasks.create(self._series_form.read())
+                else:
+                    forms.TrialsForm(self, file, **self._presets)
+
+        kinds = ["A series", "Subjects' trials"]
+        kind = ui.toggle(kinds, value=kinds[bool(forms.subject_column(file["names"]))])
+        kind.props("spread no-caps unelevated dense").on_value_change(lay_out)
+        form = box("stack grow")
+        lay_out()
+
+    def reading_options(self) -> ui.expansion:
+        async def again() -> None:
+            self._reading = {key: field.value for key, field in fields.items()}
+            await self.reopen()
+
+        with ui.expansion("Reading the file") as expansion, box("settings"):
+            fields = {
+                key: ui.input(label, value=self._reading.get(key, ""), placeholder="as found")
+                for key, label in _READING.items()
+            }
+            fields["encoding"].props("placeholder=utf-8")
+            action("Read again", again, lambda: self._opening).props("outline").classes("wide")
+        return expansion
+
+    async def open(self, path: Path, presets: dict[str, Any] | None = None) -> None:
+        """Open one of the tab's files: a model, a table or an image."""
+        if path.suffix.lower() == ".toml":
+            await self.editor.open(path)
+        else:
+            self._path, self._reading, self._presets = path, {}, presets or {}
+            await self.reopen()
+        self.session.remember(path)
+
+    async def reopen(self, gray: bool = False) -> None:
+        assert self._path
+        saved = self.editor.draft.tables().get("fit", {})
+        arguments = {"path": self._path.as_posix(), "reading": self._reading, "saved": saved}
+        try:
+            await self.session.run("Opening", "open_file", gray=gray, **arguments)
+        finally:
+            if not self.session.shown.get("file"):
+                self._show_file(None)
+        self.go_to("Data")
+
+    async def _open_caught(self, path: Path, presets: dict[str, Any] | None = None) -> None:
+        with self._opening, self._opening.catching(self.session.plain):
+            await self.open(path, presets)
+
+    async def _open_example(self, example: Example) -> None:
+        await run.io_bound(example.write, path := self.session.place(example.file))
+        await self._open_caught(path, example.presets)
+
+    async def begin(self) -> None:
+        """Start the worker while the user looks around, and open the start-up file."""
+        if (start := self.session.start) and start.suffix.lower() != ".toml":
+            with self._opening.catching():
+                start = shutil.copyfile(start, self.session.place(start.name))
+        await (self._open_caught(start) if start else self.session.wake())
+
+    async def _reset(self) -> None:
+        self.session.cancel()
+        self._path = None
+        with self._opening.catching():
+            await self.session.run("Resetting", "reset")
+            self._show_file(None)
+            self.go_to("Data")
+
+    async def fit(self, title: str, work: str, **arguments: Any) -> None:
+        """Run a fit whose model then goes to the editor."""
+        if await self.editor.may_replace():
+            before = self.editor.draft.raw
+            raw = await self.session.run(title, work, **arguments)
+            self.go_to("Result")
+            if self.editor.draft.raw is before or await self.editor.may_replace():
+                self.editor.take(raw)
+
+    async def simulate(self, **arguments: Any) -> None:
+        path = self.session.place("simulation.csv")
+        self._presets = {}
+        await self.session.run("Simulating", "simulate", path=path.as_posix(), **arguments)
+        self._path, self._reading = path, {}
+        self.session.remember(path)
+        self.go_to("Data")
+
+    def show_outcome(self, name: str) -> None:
+        """Turn to the figure of an analysis if it has one, and otherwise to its text."""
+        self.go_to("Result")
+
+
+def _about() -> None:
+    with dialog(f"latentia {latentia.__version__}") as window:
+        ui.label(
+            "It finds regimes in series, regions in images, and the parameters of learning and "
+            "decision in tables of trials. It is under the MIT licence."
+        )
+        ui.label(
+            "The workbench runs on this computer alone. Its copies of your files are deleted when "
+            "the tab is closed, so download what you want to keep."
+        )
+        with box("line end"):
+            ui.button("Close", on_click=window.close).props("flat")
+
+
+async def build(session: Session) -> None:
+    client = ui.context.client
+    client.on_delete(session.close)
+    ui.colors(primary="#0b6399", negative="#b3261e")
+    ui.add_css(Path(__file__).with_name("style.css").read_text())
+    page = Page(session)
+    await client.connected(timeout=60)
+    await page.begin()

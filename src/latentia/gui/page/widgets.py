@@ -1,0 +1,154 @@
+"""The page's small parts. Users' text goes only into labels and values, which are never markup."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from nicegui import ui
+
+from latentia.exceptions import InputError, LatentiaError
+from latentia.gui.session import Session
+from latentia.gui.worker import Failure
+
+for _field in (ui.input, ui.number, ui.select, ui.textarea):
+    _field.default_props("dense outlined stack-label")
+ui.select.default_props("options-dense")
+ui.checkbox.default_props("dense")
+ui.button.default_props("no-caps unelevated no-wrap")
+ui.expansion.default_props("dense")
+
+
+def box(classes: str = "stack") -> ui.element:
+    return ui.element().classes(classes)
+
+
+def heading(text: str) -> ui.label:
+    return ui.label(text).classes("heading").props("role=heading aria-level=2")
+
+
+def hint(text: str = "") -> ui.label:
+    return ui.label(text).classes("hint")
+
+
+class Problem(ui.label):
+    """The place for an error, beside its cause. It takes no room while it is empty."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.classes("problem").props("role=alert")
+
+    @contextmanager
+    def catching(self, plain: Callable[[str], str] = str) -> Iterator[None]:
+        self.text = ""
+        try:
+            yield
+        except (Failure, LatentiaError, OSError) as error:
+            if not self.is_deleted:
+                self.text = plain(str(error)).removeprefix("model: ")
+                self.client.run_javascript(
+                    f"setTimeout(() => getHtmlElement({self.id})"
+                    "?.scrollIntoView({block: 'nearest'}), 50)"
+                )
+
+
+def action(label: str, work: Callable[[], Any], problem: Callable[[], Problem]) -> ui.button:
+    """A button that rests while its work runs, and shows a failure in `problem()`."""
+
+    async def click() -> None:
+        button.props("loading")
+        try:
+            with problem().catching():
+                if inspect.isawaitable(outcome := work()):
+                    await outcome
+        finally:
+            if not button.is_deleted:
+                button.props(remove="loading")
+
+    return (button := ui.button(label, on_click=click))
+
+
+def choice(label: str, options: Any, value: Any = None, empty: str = "", **more: Any) -> ui.select:
+    """A menu. One that may be left empty says with `empty` what that means."""
+    several = more.get("multiple", False)
+    select = ui.select(options, label=label, value=value or [] if several else value, **more)
+    select.props("use-chips" * several)
+    if empty:
+        select.props("clearable" * (not several))
+
+        def describe() -> None:
+            shown = "placeholder" if select.props.get("use-input") else "display-value"
+            select.props[shown] = empty if select.value in (None, []) else None
+
+        select.on_value_change(describe)
+        describe()
+    return select
+
+
+def entry(label: str, example: str = "") -> ui.input:
+    return ui.input(label, placeholder=example).props("debounce=400")
+
+
+def whole(field: ui.number) -> int | None:
+    if field.value is not None and field.value % 1:
+        raise InputError(f"{field.label} takes a whole number, not {field.value:g}.")
+    return None if field.value is None else int(field.value)
+
+
+def words(text: str) -> list[str]:
+    """The items of a list with commas."""
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def numbers(field: Any, text: str | None = None) -> list[float]:
+    try:
+        return [float(word) for word in words(field.value if text is None else text)]
+    except ValueError:
+        raise InputError(f"{field.label} takes numbers, not {field.value!r}.") from None
+
+
+def picker(
+    session: Session, label: str, take: Callable[[Path], Any], problem: Callable[[], Problem]
+) -> tuple[ui.button, ui.upload]:
+    """A button that asks for a file, and gives `take` the tab's copy of it."""
+
+    async def receive(event: Any) -> None:
+        upload.reset()
+        with problem().catching(session.plain):
+            await event.file.save(path := session.place(event.file.name))
+            await take(path)
+
+    limit = f"The file is over the limit of {session.max_upload:,} MB; see --max-upload."
+    upload = ui.upload(
+        auto_upload=True,
+        max_file_size=session.max_upload << 20,
+        on_upload=receive,
+        on_rejected=lambda: problem().set_text(limit),
+    )
+    upload.classes("hidden").on(
+        "failed", lambda: (upload.reset(), problem().set_text("The file could not be read.")), []
+    )
+    return picking(ui.button(label, icon="folder_open"), upload), upload
+
+
+def picking(button: ui.button, upload: ui.upload) -> ui.button:
+    """Browsers open their file dialog only from within a click."""
+    return button.on("click", js_handler=f"() => getElement({upload.id}).$refs.qRef.pickFiles()")
+
+
+@contextmanager
+def dialog(title: str) -> Iterator[ui.dialog]:
+    with ui.context.client.content, ui.dialog(value=True) as window, ui.card().classes("dialog"):
+        heading(title)
+        yield window
+    window.on("hide", window.delete)
+
+
+async def confirmed(title: str, text: str, verb: str) -> bool:
+    with dialog(title) as window:
+        ui.label(text)
+        with box("line end"):
+            ui.button("Go back", on_click=lambda: window.submit(False)).props("flat")
+            ui.button(verb, on_click=lambda: window.submit(True), color="negative")
+    return bool(await window)
