@@ -33,6 +33,19 @@ _POINTER = types.CPointer(types.float64)
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(ctypes.c_double))
 # Full fastmath would assume away NaN and −∞, which mark gaps and impossible states.
 _FASTMATH = {"contract", "nsz"}
+# Numba's cache outlives an upgrade, and would keep a kernel whose callees alone have changed. So
+# the cache's names hold the time at which this file was installed.
+_INSTALLED = int(Path(__file__).stat().st_mtime)
+
+
+@functools.cache
+def can_cache() -> bool:
+    """Whether Numba finds a folder that it can write: beside the source, or the user's cache."""
+    try:
+        numba.njit(cache=True)(can_cache.__wrapped__)
+    except RuntimeError:
+        return False
+    return True
 
 
 class _FirstRunNotice(event.Listener):
@@ -43,7 +56,12 @@ class _FirstRunNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].py_func.__module__.startswith("latentia"):
             self.told = True
-            print("latentia: compiling, once; later runs will start faster.", file=sys.stderr)
+            notice = (
+                "compiling, once; later runs will start faster."
+                if can_cache()
+                else "compiling; set NUMBA_CACHE_DIR to a writable folder to do it only once."
+            )
+            print(f"latentia: {notice}", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -52,15 +70,20 @@ class _FirstRunNotice(event.Listener):
 event.register("numba:compile", _FirstRunNotice())
 
 
+def _cached(function: F, fastmath: set[str]) -> F:
+    function.__qualname__ += f"_{_INSTALLED}"
+    jit = numba.njit(cache=can_cache(), nogil=True, fastmath=fastmath, **_OPTIONS)
+    return cast(F, jit(function))
+
+
 def kernel(function: F) -> F:
     """Compile a loop on first use, and cache it on disk."""
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, **_OPTIONS)(function))
+    return _cached(function, _FASTMATH)
 
 
 def summing_kernel(function: F) -> F:
     """A kernel that may add terms in any order, so that its sums run in SIMD."""
-    flags = {*_FASTMATH, "reassoc"}
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=flags, **_OPTIONS)(function))
+    return _cached(function, {*_FASTMATH, "reassoc"})
 
 
 def formula(function: F) -> F:
@@ -159,11 +182,12 @@ def _compile(layout: Any, operation: Operation) -> Any:
     owners = [operation, *(base for cls in classes for base in cls.__mro__[:-1])]
     modules = {owner.__module__: inspect.getmodule(owner) for owner in owners}
     files = [Path(getattr(module, "__file__", None) or "") for module in modules.values()]
-    on_disk = all(file.is_file() for file in files)
+    on_disk = can_cache() and all(file.is_file() for file in files)
     files += sorted(Path(__file__).parent.glob("*.py"))
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file()))
     scope = {"__name__": __name__, "load": load, "operation": formula(operation)}
     entry = FunctionType(_entry.__code__, scope)
+    digest.update(b"%d" % _INSTALLED)
     names = [operation.__name__, *(cls.__name__ for cls in classes), digest.hexdigest()[:12]]
     entry.__qualname__ = "_".join(names)
     try:
