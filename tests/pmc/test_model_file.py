@@ -272,6 +272,14 @@ def test_a_file_that_is_not_toml(river, content):
 
 
 class TestTolerated:
+    def test_candidates_for_several_channels_change_nothing(self, caplog):
+        raw = example("HMC-IN-vector")
+        bare, settings = build(raw), {"fit_margins": True, "max_iter": 2}
+        raw["margins"][0]["candidates"] = ["norm", "gamma"]
+        y = simulate(bare, 100, seed=0)[1]
+        assert ice(build(raw), y, settings)[1].log_liks == ice(bare, y, settings)[1].log_liks
+        assert "candidates of a multivariate_normal margin are ignored" in caplog.text
+
     def test_a_sum_that_is_nearly_one_is_left_as_it_is(self):
         matrix = [[0.33333, 0.66666], [0.5, 0.5]]
         assert build(plain(matrix=matrix)).transition_A.tolist() == matrix

@@ -17,6 +17,9 @@ from latentia.pmc.estimation.settings import ice_estim_defaults, sem_estim_defau
 from latentia.pmc.estimation.trace import IceResult, IceTrace, SemResult, SemTrace
 from latentia.pmc.images import classify_image, ice_image, sem_image
 from latentia.pmc.imputation import (
+    DEFAULT_QUANTILES,
+    FORECAST_CHECK_TOL,
+    FORECAST_CHECK_TOL_TAIL,
     Forecast,
     GapPosterior,
     Imputation,
@@ -41,7 +44,7 @@ from latentia.pmc.missingness import StateMarkovMissingness, StateMissingness
 from latentia.pmc.missingness_lr import MissingnessLRTest, missingness_lr_test
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observing import observe
-from latentia.pmc.outliers.flags import OutlierFlags, flag_outliers
+from latentia.pmc.outliers.flags import DEFAULT_ALPHA, OutlierFlags, flag_outliers
 from latentia.pmc.outliers.predictive import PitChecks, PredictivePIT, pit_checks, predictive_pit
 from latentia.pmc.outliers.robust import RobustFit, robust_estimate
 from latentia.pmc.pmm import classify_pmm, simulate_pmm
@@ -51,6 +54,10 @@ from latentia.pmc.uncertainty.errors import standard_errors
 from latentia.pmc.variant import Variant
 
 __all__ = [
+    "DEFAULT_ALPHA",
+    "DEFAULT_QUANTILES",
+    "FORECAST_CHECK_TOL",
+    "FORECAST_CHECK_TOL_TAIL",
     "GICE_KNOWN_FAMILIES",
     "SP2016_DEFAULT_CANDIDATES",
     "DegenerateFinding",

@@ -159,6 +159,9 @@ def _margin(block: _MarginBlock, d: int, design: Design) -> Margin:
                 else "univariate laws"
             )
             raise InputError(f"[model] has d = {d}, which needs {needed}")
+        if block.candidates and margin.dist_name == "multivariate_normal":
+            logger.warning("The candidates of a multivariate_normal margin are ignored.")
+            return margin
         for name in block.candidates or ():
             if not (isinstance(margin, Univariate) and issubclass(margin_family(name), Univariate)):
                 raise InputError("candidates are for plain continuous laws of one channel")

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,9 @@ class RobustFit:
     trace: IceTrace
     mask: Mask
     flags: OutlierFlags
-    masks: list[Mask]
-    traces: list[IceTrace]
-    converged: bool  # whether the flags equal the mask
+    masks: list[Mask] = field(default_factory=list)
+    traces: list[IceTrace] = field(default_factory=list)
+    converged: bool = False  # whether the flags equal the mask
 
 
 def screen(data: Observations, deviations: float = 4.0) -> Mask:
