@@ -12,7 +12,7 @@ Z = float(special.ndtri(0.975))
 
 
 class GroupErrors:
-    """Wald intervals on the unconstrained scale, with Student's allowance for few (n) subjects."""
+    """Intervals on the unconstrained scale, with Student's allowance for few (n) subjects."""
 
     def __init__(self, fit: GroupFit, n: int) -> None:
         self.law = fit.law
@@ -24,6 +24,15 @@ class GroupErrors:
     def _errors(self, gradients: Array) -> Array:
         """Standard errors of quantities with these gradients in the law's free entries."""
         return np.sqrt(np.vecdot(gradients @ self._covariance, gradients))
+
+    def _sd_bounds(self, sd: Array, se: Array) -> tuple[Array, Array]:
+        """The group's variance plus the subjects' own noise is a scaled χ², as in an analysis of
+        variance. Where the estimate is 0, the curvature there gives the upper end."""
+        n = self._df * self._inflation
+        total = sd * se * np.sqrt(2 * n)
+        fall, rise = (total * (n / special.chdtri(self._df, q) - 1) for q in (0.025, 0.975))
+        lower = np.clip(sd**2 + fall, 0, sd**2)
+        return np.sqrt(lower), np.sqrt(sd**2 + np.maximum(rise, (Z * se) ** 2))
 
     def spreads(
         self, mean: Array, slopes: Array, natural: Callable[[Array], Array], who: str
@@ -38,10 +47,10 @@ class GroupErrors:
         sd_se = self._errors(np.pad(by_root, ((0, 0), (law.effects.sum(), 0))))
         offsets = {"estimate": 0, "lower": -self._multiple * se, "upper": self._multiple * se}
         offsets |= {f"{who}_lower": -Z * sd, f"{who}_upper": Z * sd}
-        centre = sd * np.sqrt(self._inflation)  # maximum likelihood makes it slightly too small
+        sd_lower, sd_upper = self._sd_bounds(sd, sd_se)
         return {name: natural(mean + offset) for name, offset in offsets.items()} | {
             "mean": mean, "mean_se": se, "sd": sd, "sd_se": sd_se,
-            "sd_lower": np.clip(centre - Z * sd_se, 0, sd), "sd_upper": centre + Z * sd_se,
+            "sd_lower": sd_lower, "sd_upper": sd_upper,
         }  # fmt: skip
 
     def contrasts(self, gradients: Array) -> dict[str, Array]:
