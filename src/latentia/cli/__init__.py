@@ -9,7 +9,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import latentia
-from latentia.cli import chains, check, disk, gaps, images, regimes, subjects, watch
+from latentia.cli import chains, check, disk, gaps, gui, images, regimes, subjects, watch
 from latentia.cli.cluster import connected
 from latentia.cli.options import UsageError
 from latentia.exceptions import LatentiaError
@@ -22,7 +22,7 @@ app = App(
     result_action="return_value",
 )
 COMMANDS: list[Any] = [regimes.fit, check.check, gaps.impute, gaps.forecast, gaps.outliers]
-COMMANDS += [disk.fit_large, watch.watch, images.segment, subjects.subjects]
+COMMANDS += [disk.fit_large, watch.watch, images.segment, subjects.subjects, gui.gui]
 COMMANDS += [chains.simulate, chains.classify, chains.estimate, chains.missingness_lr_test]
 COMMANDS += [images.classify_image, images.estimate_image]
 for order, command in enumerate(COMMANDS):
