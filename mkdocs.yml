@@ -36,6 +36,7 @@ plugins:
         python:
           paths: [src]
           options:
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
             docstring_section_style: list
             filters: ["!^_"]
             line_length: 88
