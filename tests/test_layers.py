@@ -16,8 +16,9 @@ ROWS = [
     {"pmc"},
     {"diagnostics"},
     {"io"},
-    {"plots", "regimes", "subjects"},
+    {"regimes", "subjects"},
     {"segmentation", "interop", "population", "disk"},
+    {"plots"},
     {"__init__"},
     {"cli", "gui"},
     {"__main__"},
@@ -42,7 +43,7 @@ def violations(path, text):
     for name, function in imports(ast.parse(text), ".".join(path.parts[:-1])):
         top, target, *_ = *name.split("."), ""
         target = target if target in ROW else "__init__"
-        hands_over = target == "plots" and function.split("_")[0] in ("plot", "report")
+        hands_over = target == "plots" and function.startswith(("plot", "report", "_repr_html_"))
         shared = target == "exceptions"  # it imports nothing, and the rest of its row raises them
         allowed = target == own or ROW[target] < ROW[own] or hands_over or shared
         if top == "latentia" and not allowed:

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +10,7 @@ from cyclopts import Parameter
 
 ModelFile = Annotated[Path, Parameter(alias="-m", help="The model file (TOML).")]
 Output = Annotated[Path, Parameter(alias="-o", help="The file to write.")]
+Report = Annotated[Path | None, Parameter(help="Write a report of the fit to this HTML file.")]
 
 
 class UsageError(Exception):
@@ -42,3 +45,8 @@ DEFAULT_TABLE = TableOptions()
 def names(text: str) -> list[str]:
     """A comma-separated list."""
     return [name.strip() for name in text.split(",")]
+
+
+def command_line() -> str:
+    """The command that is running, quoted for a shell, as a report repeats it."""
+    return shlex.join(["latentia", *sys.argv[1:]])

@@ -1,7 +1,14 @@
-"""Figures. Each function returns its figure, and neither shows nor saves it."""
+"""Figures. Each function draws on `ax` or on a new figure, returns it, and never shows or saves.
 
-from latentia.plots.images import segmentation
-from latentia.plots.series import regimes
-from latentia.plots.style import check_figure_path, save_figure, state_colours
+A view of a chain takes a `FitResult`, or a model and its data. `catalogue.views` lists the views
+that some objects allow.
+"""
 
-__all__ = ["check_figure_path", "regimes", "save_figure", "segmentation", "state_colours"]
+from latentia.plots.images import image, segmentation
+from latentia.plots.series import before_after, classification, overview, posterior_draws, regimes
+from latentia.plots.style import check_figure_path, png, save_figure, state_colours, to_pyplot
+
+__all__ = [
+    "before_after", "check_figure_path", "classification", "image", "overview", "png",
+    "posterior_draws", "regimes", "save_figure", "segmentation", "state_colours", "to_pyplot",
+]  # fmt: skip

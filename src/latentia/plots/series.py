@@ -4,45 +4,116 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import dates, pyplot, ticker
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from latentia._numerics import Array, Indices
-from latentia.plots.style import literal, state_colours
+from latentia._numerics.parallel import numerical_work
+from latentia._validation import generator, whole_number
+from latentia.plots import style
+from latentia.plots.inputs import Chain, Source, Timeline, end_to_end, true_states
+from latentia.plots.style import ALARM, GREY, INK, WIDTH, canvas, label, legend, state_colours
+from latentia.pmc.inference import filtered
+from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-
-_COLUMNS = 3000  # more than a screen has pixels
-_MOST_CHANNELS = 6
-
-
-def _positions(axes: Axes, n: int, indexes: Sequence[Any]) -> Array:
-    """Where each row goes along the axis, which is labelled to match."""
-    index = indexes[0] if len(indexes) == 1 else None
-    if index is None or index.nlevels > 1:
-        axes.set_xlabel("row" if len(indexes) == 1 else "row, with the sequences end to end")
-        return np.arange(n, dtype=float)
-    axes.set_xlabel(literal(index.name or ""))
-    if index.dtype.kind in "iufM" and index.is_monotonic_increasing and index[0] != index[-1]:
-        if index.dtype.kind != "M":
-            return np.asarray(index, dtype=float)
-        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator())
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        return dates.date2num(index.tz_localize(None).to_numpy())
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
-    axes.xaxis.set_major_formatter(lambda x, _: literal(index[int(x)]) if 0 <= x < n else "")
-    return np.arange(n, dtype=float)
+from latentia.pmc.phases import owned
+from latentia.regimes.dataset import Dataset
 
 
-def _extremes(values: Array, bins: Indices) -> Indices:
-    """Rows that keep a long series' look, spikes included: each bin's first, lowest and highest."""
-    kept = np.zeros(len(values), dtype=bool)
-    kept[bins] = True
-    for extreme in (np.fmin, np.fmax):
-        hits = values == np.repeat(extreme.reduceat(values, bins), np.diff(bins, append=len(kept)))
-        kept |= hits & (np.diff(values, prepend=np.nan) != 0)
-    return np.flatnonzero(kept)
+def trace_of(
+    axes: Axes, line: Timeline, values: Array, states: Indices | None = None, colour: Any = INK
+) -> None:
+    """A channel, in its states' colours if they are given. No spike is lost, however long it is."""
+    rows = line.extremes(values)
+    x, y, whole = line.x[rows], values[rows], len(rows) == len(values)
+    shades: Any = [colour] if states is None else state_colours(states.max() + 1)[states[rows]]
+    size = 14 if len(values) < 500 else 5 if whole else 2
+    axes.scatter(x, y, size, shades, linewidths=0, zorder=2, rasterized=not whole)
+    points, joined = np.column_stack([x, y]), ~np.isin(rows[1:], line.breaks)
+    segments: Any = np.stack([points[:-1], points[1:]], axis=1)[joined]
+    inks = shades if states is None else shades[1:][joined]
+    axes.add_collection(
+        LineCollection(
+            segments,
+            colors=inks,
+            linewidths=0.7,
+            alpha=0.45 if whole else 0.8,
+            rasterized=not whole,
+        )
+    )
+
+
+def stacked(axes: Axes, edges: Array, shares: Array, name: str = "probability") -> None:
+    """(bins, K) probabilities, one on top of the other."""
+    heights, colours = np.vstack([shares, shares[-1]]).T, state_colours(shares.shape[1])
+    axes.stackplot(
+        edges, heights, colors=list(colours), step="post", linewidth=0, rasterized=len(edges) > 500
+    )
+    label(axes, y=name, ylim=(0, 1), yticks=[0, 0.5, 1])
+
+
+def _ribbons(axes: Axes, line: Timeline, paths: Sequence[Indices], k: int) -> None:
+    """A row for each path. A bin has the mean of its rows' colours."""
+    shares = np.array([[line.means(path == i) for i in range(k)] for path in paths])
+    colours = np.clip(shares.transpose(0, 2, 1) @ state_colours(k), 0, 1)
+    axes.pcolormesh(line.edges, np.arange(len(paths) + 1) + 0.5, colours, rasterized=True)
+    axes.set(ylim=(len(paths) + 0.5, 0.5), yticks=[])
+    axes.spines["left"].set_visible(False)
+
+
+def _strip(axes: Axes, name: str) -> None:
+    axes.set_ylabel(name, rotation=0, ha="right", va="center", fontsize=style.SMALL, color=INK)
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+
+
+def _channels(
+    chain: Chain, ax: Axes | None, states: Indices, below: list[float]
+) -> tuple[Figure, Any]:
+    """The coloured channels, above empty panels of these heights."""
+    heights = [2.4 if len(chain.channels) == 1 else 1.25] * len(chain.channels) + below
+    size = (WIDTH, 1 + sum(heights) + 0.1 * len(heights))
+    figure, panels = canvas(ax, len(heights), 1, size, sharex=True, height_ratios=heights)
+    for channel, values in enumerate(chain.channels):
+        trace_of(panels[channel, 0], chain.timeline, values, states)
+        chain.name(panels[channel, 0], channel)
+    panels[0, 0].figure.align_ylabels(panels[: len(chain.channels), 0])
+    return figure, panels[:, 0]
+
+
+def _classified(chain: Chain, probs: Array, truth: Any, ax: Axes | None) -> Figure:
+    line, states, keys = chain.timeline, probs.argmax(axis=1), style.state_keys(chain.states)
+    figure, panels = _channels(chain, ax, states, [0.9] + [0.22, 0.22] * (truth is not None))
+    stacked(panels[len(chain.channels)], line.edges, line.means(probs))
+    if truth is not None:
+        truth = true_states(truth, states.shape, states)
+        _ribbons(panels[-2], line, [truth], max(truth.max() + 1, probs.shape[1]))
+        wrong = line.means(truth != states)
+        shades = np.sqrt(wrong[wrong > 0] / (wrong.max() or 1))
+        spans = np.column_stack([line.edges[:-1], np.diff(line.edges)])[wrong > 0]
+        panels[-1].broken_barh(spans, (0, 1), color=[(ALARM, a) for a in shades], linewidth=0.4)
+        _strip(panels[-2], "truth")
+        _strip(panels[-1], "errors")
+        keys[f"errors: {np.mean(truth != states):.1%} of rows"] = style.patch(ALARM)
+    line.mark(panels)
+    legend(panels, keys)
+    return figure
+
+
+def classification(
+    source: Source,
+    data: Any = None,
+    *,
+    truth: Any = None,
+    probs: Any = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Each channel in the colour of its likeliest state, the probabilities, and any errors."""
+    chain = Chain.of(source, data)
+    shape = (len(chain.data), chain.model.K)
+    probs = chain.probs if probs is None else end_to_end(probs, shape, "the probabilities")
+    return _classified(chain, probs, truth, ax)
 
 
 def regimes(
@@ -52,36 +123,109 @@ def regimes(
     indexes: Sequence[Any] = (None,),
     states: Sequence[str] = (),
 ) -> Figure:
-    """Each channel coloured by its most probable state, above the (N, K) probabilities."""
-    n, k = probs.shape
-    channels = data.y.reshape(n, -1).T[:_MOST_CHANNELS]
-    height = 2.4 if len(channels) == 1 else 1.5
-    figure, panels = pyplot.subplots(
-        len(channels) + 1,
-        sharex=True,
-        figsize=(11, 2 + height * len(channels)),
-        height_ratios=[height] * len(channels) + [0.9],
-        layout="constrained",
+    """`classification` from bare (N, K) probabilities, in a figure that pyplot holds."""
+    chain = Chain(Dataset(data, None, list(indexes), [()] * data.d), names)
+    chain.states = style.state_labels(states, probs.shape[1])
+    return style.to_pyplot(_classified(chain, probs, None, None))
+
+
+def histogram(
+    axes: Axes, values: Array, weights: Array | None = None, alpha: float = 0.85
+) -> Array:
+    """Densities, stacked by (N, K) `weights`. It returns the edges, which hold whole values."""
+    seen = ~np.isnan(values)
+    some = values[seen][:: 1 + len(values) // 20_000] if seen.any() else np.zeros(1)
+    low, high = np.nanmin(values, initial=some[0]), np.nanmax(values, initial=some[0])
+    count, step = (
+        int(np.clip(2 * np.sqrt(len(some)), 10, 70)),
+        np.diff(np.unique(some)).min(initial=np.inf),
     )
-    x, colours = _positions(panels[-1], n, indexes), state_colours(k)
-    bins = np.unique(np.linspace(0, n, _COLUMNS, endpoint=False).astype(int))
-    for axes, values, name in zip(panels, channels, names, strict=False):
-        rows = _extremes(values, bins)
-        axes.plot(x[rows], values[rows], color="0.75", linewidth=0.5, zorder=1)
-        shades = colours[probs[rows].argmax(axis=1)]
-        axes.scatter(x[rows], values[rows], c=shades, s=14 if n < 500 else 4, linewidths=0)
-        axes.set_ylabel(literal(name))
-    shares = np.add.reduceat(probs, bins) / np.diff(bins, append=n)[:, None]
-    panels[-1].stackplot(x[bins], shares.T, colors=list(colours), step="mid", linewidth=0)
-    panels[-1].set(ylim=(0, 1), ylabel="probability")
-    for axes in panels:
-        axes.margins(x=0.005)
-        axes.spines[["top", "right"]].set_visible(False)
-        for row in data.first_rows[1:] if len(data.first_rows) <= 50 else ():
-            axes.axvline(x[row] - 0.5, color="0.2", linewidth=0.8, linestyle=":")
-    keys = [
-        Patch(color=colour, label=literal(states[i]) if states else f"state {i}")
-        for i, colour in enumerate(colours)
-    ]
-    figure.legend(handles=keys, loc="outside upper center", ncols=min(k, 8), frameon=False)
+    if (high - low) / step < 1000:  # on a lattice, which bins must not beat against
+        step = step if high > low else 1.0
+        width = step * np.ceil((high - low + step) / step / count)
+        edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
+    else:
+        edges = np.linspace(low, high, count + 1)
+    cells = np.searchsorted(edges[1:-1], values[seen])
+    shares = np.ones((1, len(cells))) if weights is None else weights[seen].T
+    heights = np.array([np.bincount(cells, share, len(edges)) for share in shares])
+    colours: Any = [GREY] if weights is None else list(state_colours(len(shares)))
+    heights = heights / (max(len(cells), 1) * (edges[1] - edges[0]))
+    axes.stackplot(edges, heights, colors=colours, step="post", linewidth=0, alpha=alpha)
+    label(axes, y="density")
+    return edges
+
+
+def overview(
+    data: Any, *, truth: Any = None, model: PMCModel | None = None, ax: Axes | None = None
+) -> Figure:
+    """Each channel's series, histogram and successive pairs; by state, if the `truth` is known.
+
+    `model` only names the states and the categories.
+    """
+    chain = Chain.of_data(data, model)
+    states = None if truth is None else true_states(truth, (len(chain.data),))
+    k, count = 0 if states is None else states.max() + 1, len(chain.channels)
+    size = (WIDTH, 1.1 + (2.1 if count == 1 else 1.6) * count)
+    figure, panels = canvas(ax, count, 3, size, width_ratios=[2.7, 1, 1])
+    for channel, (values, (left, middle, right)) in enumerate(
+        zip(chain.channels, panels, strict=True)
+    ):
+        trace_of(left, chain.timeline, values, states)
+        histogram(middle, values, None if states is None else np.eye(k)[states])
+        steps = np.flatnonzero(~chain.data.starts[1:])[:: 1 + len(values) // style.MOST_DOTS]
+        colours = INK if states is None else state_colours(k)[states[steps + 1]]
+        style.dots(right, values[steps], values[steps + 1], colours)
+        chain.name(left, channel)
+        label(middle, x="value")
+        label(right, x="row before", y="value")
+        for axes in (middle, right):
+            axes.locator_params(nbins=3)
+    for axes, title in zip(panels[0], ("Series", "Histogram", "Successive pairs"), strict=True):
+        label(axes, title)
+    chain.timeline.mark(panels[:, 0], ticks=5)
+    if k:
+        names = chain.states if len(chain.states) >= k else style.state_labels((), k)
+        legend(panels, style.state_keys(names))
+    return figure
+
+
+def posterior_draws(
+    source: Source, data: Any = None, *, count: int = 24, seed: Any = 0, ax: Axes | None = None
+) -> Figure:
+    """Paths of states drawn from the posterior, under each row's likeliest state."""
+    chain, count = Chain.of(source, data), whole_number("count", count, 1, 200)
+    states, line = chain.probs.argmax(axis=1), chain.timeline
+    with numerical_work():
+        run, rng = filtered(chain.model, chain.data, None), generator(seed)
+        paths = [
+            owned(run.steps.model, run.sample(rng, 1)[0]).astype(np.int16) for _ in range(count)
+        ]
+    chain.channels = chain.channels[:1]
+    figure, panels = _channels(chain, ax, states, [0.22, 2.2])
+    _ribbons(panels[1], line, [states], chain.model.K)
+    _ribbons(panels[2], line, paths, chain.model.K)
+    panels[2].hlines(
+        np.arange(1, count) + 0.5, *line.edges[[0, -1]], "white", linewidth=12 / max(count, 12)
+    )
+    _strip(panels[1], "likeliest")
+    label(panels[2], y=f"{count} draws")
+    line.mark(panels)
+    legend(panels, style.state_keys(chain.states))
+    return figure
+
+
+def before_after(
+    start: PMCModel, source: Source, data: Any = None, *, ax: Axes | None = None
+) -> Figure:
+    """The states' probabilities under the starting model, and under the fitted one."""
+    chain = Chain.of(source, data)
+    first, line = Chain(chain.dataset, chain.columns, start), chain.timeline
+    chain.channels = chain.channels[:1]
+    figure, panels = _channels(chain, ax, chain.probs.argmax(axis=1), [1.1, 1.1])
+    for axes, each, name in zip(panels[1:], (first, chain), ("Start", "Fit"), strict=True):
+        stacked(axes, line.edges, line.means(each.probs))
+        label(axes, f"{name}: log-likelihood {each.posterior.log_lik:,.1f}")
+    line.mark(panels)
+    legend(panels, style.state_keys(chain.states))
     return figure

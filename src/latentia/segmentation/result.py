@@ -74,7 +74,7 @@ class Segmentation(Shown):
         """The image, its states, and how sure each pixel's state is."""
         from latentia import plots
 
-        return plots.segmentation(self.image, self.probs)
+        return plots.to_pyplot(plots.segmentation(self.image, self.probs))
 
     def save(self, path: PathLike) -> Path:
         """Write the labels as an image with a palette. `model.save` writes the chain."""

@@ -35,6 +35,7 @@ class IceTrace:
     missingness_history: list[dict[str, Any] | None] = field(default_factory=list)
     converged: bool = False
     reason: str = ""  # why the run ended
+    models: list[PMCModel] = field(default_factory=list, repr=False)
 
     @classmethod
     def of(cls, models: Sequence[PMCModel], log_liks: list[float], **fields: Any) -> Self:
@@ -44,6 +45,7 @@ class IceTrace:
             names.append([copula.name for copula in model.copulas] or [""] * k * k)
         return cls(
             log_liks=log_liks,
+            models=list(models),
             tau_history=np.reshape(taus, (-1, k, k)),
             family_history=np.reshape(names, (-1, k, k)).tolist(),
             p_history=np.array([model.prior.joint for model in models]),

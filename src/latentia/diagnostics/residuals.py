@@ -1,0 +1,86 @@
+"""The rows and steps that each margin and copula accounts for, as plain samples.
+
+A row enters a sample as often as its posterior weight says, by systematic sampling. So the samples
+need no weights, and no seed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from latentia._numerics import Array, Indices
+from latentia._numerics.span import Span
+from latentia._numerics.unit import Unit
+from latentia.margins import Margin, MultivariateNormal, Regressed, margin_family
+from latentia.pmc.estimation.posterior import Posterior
+from latentia.pmc.model import PMCModel
+from latentia.pmc.observations import Observations
+from latentia.pmc.outliers.predictive import randomised
+
+Pair = tuple[int, int]
+_EDGE = 1e-12
+
+
+def channel_laws(margin: Margin) -> tuple[Margin, ...]:
+    """The law of each channel on its own."""
+    if not isinstance(margin, MultivariateNormal):
+        return margin.channels
+    moments = zip(margin.centre.tolist(), margin.spread.tolist(), strict=True)
+    return tuple(margin_family("norm").from_params({"loc": m, "scale": s}) for m, s in moments)
+
+
+def places(law: Margin, data: Observations, channel: int = 0) -> Array:
+    """Each row's place in a channel's law; within an interval, a fixed random one. NaN in gaps."""
+    y = data.y.reshape(len(data), -1)[:, channel]
+    with np.errstate(all="ignore"):
+        u = law.at(data.x).uniform(np.nan_to_num(y))
+    point = randomised(Unit(u.high.p, u.low.q)) if isinstance(u, Span) else u
+    return np.where(np.isnan(y), np.nan, np.clip(point.p, _EDGE, 1 - _EDGE))
+
+
+def systematic(weights: Array) -> Indices:
+    """About Σ weights of the rows, each taken with the chance that its weight gives."""
+    return np.flatnonzero(np.diff(np.floor(np.cumsum(weights) + 0.5), prepend=0))
+
+
+@dataclass(frozen=True, eq=False)
+class MarginSample:
+    """One channel of one margin. `places` are uniform if `law` is right.
+
+    `values` are in the data's units; where covariates act, as they would be at the average ones.
+    """
+
+    key: tuple[int, ...]  # a state, or a pair
+    channel: int
+    law: Margin
+    values: Array
+    places: Array
+
+
+def margin_samples(model: PMCModel, posterior: Posterior) -> list[MarginSample]:
+    data, samples = posterior.data, []
+    for key, margin in zip(model.margin_keys, model.margins, strict=True):
+        weights = posterior.margin_weights(**key)
+        for channel, law in enumerate(channel_laws(margin)):
+            y = data.y.reshape(len(data), -1)[:, channel]
+            rows = systematic(weights * ~np.isnan(y))
+            u = places(law, data, channel)[rows]
+            values = law.ppf(u) if law.layer(Regressed) and len(u) else y[rows]
+            samples.append(MarginSample(tuple(key.values()), channel, law, values, u))
+    return samples
+
+
+def pair_points(model: PMCModel, posterior: Posterior) -> dict[Pair, tuple[Array, Array]]:
+    """By pair, the (M, 2) pseudo-observations of the whole steps of one channel, and weights."""
+    data, points = posterior.data, {}
+    units, whole = [places(law, data) for law in model.margins], data.intact[1:]
+    for i, j in np.ndindex(model.K, model.K):
+        u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
+        points[i, j] = np.column_stack([u[whole], v[whole]]), posterior.pair(i, j)[whole]
+    return points
+
+
+def pair_samples(model: PMCModel, posterior: Posterior) -> dict[Pair, Array]:
+    """By pair, (M, 2) pseudo-observations that follow its copula if that is right."""
+    points = pair_points(model, posterior)
+    return {pair: uv[systematic(weights)] for pair, (uv, weights) in points.items()}
