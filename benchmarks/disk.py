@@ -1,4 +1,4 @@
-"""Time and peak memory of `latentia.disk.fit` with its defaults, writing the states too.
+"""Time and peak memory of `latentia.disk.fit`, with the search, writing the states too.
 
 Each job runs in a process of its own, whose peak counts mapped pages. The largest needs 4 GB of
 room in the temporary folder.
@@ -16,11 +16,12 @@ HEADER = (
     "| Series | Rows | Passes | Seconds | CPU seconds | Peak MB | Largest error, in se | "
     "Log-likelihood less in memory |\n|---|--:|--:|--:|--:|--:|--:|--:|"
 )
-# The name, the model's tables, the share of missing rows, the format, and the sizes.
+CLAYTON, SIZES = "chain('HMC-DN', 'Clayton')", (10**6, 10**7, 10**8)
+# The name, the model's tables, the copulas to fit, the share of missing rows, format and sizes.
 JOBS = [
-    ("Gaussian, 3 states, .npy", "gaussian_hmm(3)", 0, ".npy", (10**6, 10**7, 10**8)),
-    ("Clayton chain, Parquet", "chain('HMC-DN', 'Clayton')", 0, ".parquet", (10**6, 10**7, 10**8)),
-    ("Gauss chain, 1 % missing, .npy", "chain('HMC-DN')", 0.01, ".npy", (10**6, 10**7)),
+    ("Gaussian, 3 states, .npy", "gaussian_hmm(3)", "auto", 0, ".npy", SIZES),
+    ("Clayton chain, family given, Parquet", CLAYTON, "Clayton", 0, ".parquet", SIZES),
+    ("Gauss chain, 1 % missing, .npy", "chain('HMC-DN')", "auto", 0.01, ".npy", SIZES[:2]),
 ]
 SETUP = """
 import numpy as np, latentia
@@ -36,7 +37,7 @@ np.save(path, y) if path.endswith(".npy") else pd.DataFrame({{"y": y}}).to_parqu
 """
 FIT = """
 from latentia.pmc.uncertainty.parameters import named_parameters
-found = latentia.disk.fit(path, out=path.replace("series.", "states."))
+found = latentia.disk.fit(path, copulas={copulas!r}, out=path.replace("series.", "states."))
 assert found.converged and found.n_states == model.K, found.summary()
 found.save(path + ".toml")
 truth = {{p.name: p.value for p in named_parameters(model, ["y"])}}
@@ -46,7 +47,7 @@ print(found.passes, max(abs(e.estimate - truth[e.parameter]) / e.se for e in kno
 COMPARE = """
 import pandas as pd
 y = np.load(path) if path.endswith(".npy") else pd.read_parquet(path)
-print(latentia.load(path + ".toml").log_lik - latentia.fit(y).log_lik)
+print(latentia.load(path + ".toml").log_lik - latentia.fit(y, copulas={copulas!r}).log_lik)
 """
 
 
@@ -61,9 +62,9 @@ def _run(code: str) -> tuple[str, float, float, float]:
     return printed, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def row(name: str, tables: str, missing: float, suffix: str, n: int) -> str:
+def row(name: str, tables: str, copulas: str, missing: float, suffix: str, n: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        given = {"tables": tables, "n": n, "missing": missing}
+        given = {"tables": tables, "copulas": copulas, "n": n, "missing": missing}
         given["path"] = str(Path(folder, f"series{suffix}"))
         _run((SETUP + MAKE).format(**given))
         printed, seconds, cpu, peak = _run((SETUP + FIT).format(**given))

@@ -158,3 +158,16 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
 def test_bad_options(y, options, message):
     with pytest.raises(InputError, match=message):
         disk.fit(y, **options)
+
+
+def test_errors_rest_on_a_sample_only_if_it_is_fair(monkeypatch):
+    monkeypatch.setattr("latentia.disk.fitting._ERRORS_WORK", 0)
+    y, options = simulated(models.plain(), 400_000), {"excerpt": 4000, **PLAIN}
+    found = disk.fit(y, **options)
+    assert "rest on a sample" in found.summary()
+    exact = found.standard_errors(all_rows=True)
+    np.testing.assert_allclose(found.standard_errors()["se"], exact["se"], rtol=0.05)
+    y[123_456] = 60
+    found = disk.fit(y, **options)
+    assert not found.record.errors
+    assert found.log_lik == pytest.approx(pmc.mle(found.model, y)[1].log_liks[-1], abs=0.01)

@@ -57,6 +57,11 @@ def test_parquet_keeps_numeric_names_every_digit_and_last_gaps(tmp_path, width):
     np.testing.assert_array_equal(found, values)
 
 
+def test_a_workbooks_numbers_typed_as_text(tmp_path):
+    path = saved(pd.DataFrame({"y": [1.125, "2,250", 3]}), tmp_path / "t.xlsx")
+    assert read_series(path, decimal=",")["y"].tolist() == [1.125, 2.25, 3]
+
+
 def test_parquet_index_and_time_zone(frame, tmp_path):
     frame = frame.set_index("when").tz_localize("Europe/Paris").rename_axis(None)
     frame[["flow"]].to_parquet(path := tmp_path / "t.parquet")
@@ -71,10 +76,13 @@ def test_titles_sheets_and_the_row_of_a_fault(tmp_path):
     book.create_sheet("blank")
     book.save(path := tmp_path / "t.xlsx")
     assert read_series(path)["y"].tolist() == [n * n / 4 for n in range(8)]
-    book.create_sheet("notes").append(["calibrated in May"])
+    book["blank"].append(["calibrated in May"])
+    book.save(path)
+    assert len(read_series(path)) == 8
+    book.create_sheet("notes").append(["offset", 0.3])
     book.active["C9"] = "#DIV/0!"
     book.save(path)
-    with pytest.raises(CSVLoadError, match="sheet option to one of 'Sheet', 'notes'"):
+    with pytest.raises(CSVLoadError, match=r"sheet option to one of \['Sheet', 'notes'"):
         read_series(path)
     with pytest.raises(CSVLoadError, match="line 9, column 'y'"):
         read_series(path, "y", sheet="sheet")

@@ -48,9 +48,13 @@ class Ascent:
     def _information(self, x: Array) -> Array:
         """The curvature, for the price of half a pass, and made positive."""
         rows = max(len(self.chunks.series) // (2 * len(x) + 2), _LEAST_SAMPLE)
-        units = np.outer(self.rough, self.rough) ** 0.5
-        values, vectors = np.linalg.eigh(self.likelihood.curvature(x, self.rough, rows) / units)
-        return vectors * np.maximum(np.abs(values), _LEAST_CURVATURE) @ vectors.T * units
+        matrix, rough, shortfall = self.likelihood.curvature(x, self.rough, rows)
+        values, vectors = np.linalg.eigh(matrix / np.outer(rough, rough) ** 0.5)
+        # The sample may hold too much or too little of a state. A great shortfall is more often
+        # one wild row, and too stiff a matrix would end the ascent early.
+        sizes = np.sqrt(rough * np.where(abs(shortfall - 1) < 0.1, 1, np.minimum(shortfall, 4)))
+        vectors *= sizes[:, None]
+        return vectors * np.maximum(np.abs(values), _LEAST_CURVATURE) @ vectors.T
 
     def run(self, max_passes: int) -> tuple[bool, str]:
         """Whether it reached a maximum, and why it ended. New grids must confirm that maximum."""

@@ -26,7 +26,10 @@ from latentia.regimes.record import Record
 _WINDOW = 2500  # rows of the excerpt that lie together
 _SEARCHES = 4
 # Standard errors get as many rows as one pass over all, or this many parameters × states × rows.
-_ERRORS_WORK, _GAP_COST, _LEAST_ERRORS_ROWS = 3e7, 30, 100_000
+# They get up to `_PATIENCE` times that where a smaller sample would not do.
+_ERRORS_WORK, _GAP_COST, _PATIENCE = 3e7, 30, 5
+# A fair sample has this many rows, and moves of each kind, and about its share of information.
+_LEAST_ERRORS_ROWS, _LEAST_MOVES, _UNFAIR = 50_000, 100, 0.15
 
 
 def _is_interruption(error: BaseException | None) -> bool:
@@ -139,7 +142,8 @@ class Fitting:
         self.ascent = ascent = Ascent(chunks, self._improved)
         stage = ""
         chunks.report = lambda share: show(f"{stage or f'pass {ascent.passes}'}, at {share:.0%}")
-        converged, reason = ascent.run(max_passes)
+        self.record.converged, self.record.reason = ascent.run(max_passes)
+        self._save()
         sweep, stage = ascent.best, "smoothing"
         assert sweep
         fields = sweep.measured()
@@ -148,9 +152,9 @@ class Fitting:
         if not (settled or np.ndim(self.options["durations"])):
             order = np.lexsort(np.array([fields["sds"], fields["means"]])[..., 0]).tolist()
         fields |= {key: [fields[key][i] for i in order] for key in ("shares", "means", "sds")}
-        record = self.record.model_copy(update=fields | {"converged": converged, "reason": reason})
+        record = self.record.model_copy(update=fields)
         self.model, self.record = sweep.model.reordered(order), record
-        if converged:
+        if record.converged:
             stage = "standard errors"
             self._add_errors(ascent, order)
         if out is not None:
@@ -158,15 +162,18 @@ class Fitting:
             write_states(pieces, len(self.series), self.model.state_names, out)
 
     def _add_errors(self, ascent: Ascent, order: list[int]) -> None:
-        """Unless they would keep the user waiting."""
-        size, n = len(ascent.x) + 1, len(self.series)
+        """From a sample if it is a fair one, or from all rows; unless that would take long."""
+        n, joint = len(self.series), self.model.prior.joint
         work = _ERRORS_WORK / self.model.K / (_GAP_COST if ascent.chunks.grids else 1)
-        if (rows := int(max(n, work) / size)) < min(n, _LEAST_ERRORS_ROWS):
-            return
-        self.record.errors = ascent.likelihood.errors(
-            ascent.x, ascent.rough, rows, self.record.columns, order=order
-        )
+        usual = max(n, work) / (len(ascent.x) + 1)
+        least = max(_LEAST_ERRORS_ROWS, _LEAST_MOVES / joint.min(initial=1, where=joint * n > 0.5))
+        for rows in sorted({min(int(max(usual, least)), n), n}):
+            if rows > _PATIENCE * usual:
+                return
+            found = ascent.likelihood.curvature(ascent.x, ascent.rough, rows)
+            if rows == n or np.abs(found.shortfall - 1).max() < _UNFAIR:
+                break
+        record = self.record
+        record.errors = ascent.likelihood.errors(ascent.x, found, record.columns, order=order)
         if rows < n:
-            self.record.findings.append(
-                f"The standard errors scale up the curvature of about {rows:,} rows."
-            )
+            record.findings.append(f"The standard errors rest on a sample of {rows:,} rows.")

@@ -1,7 +1,7 @@
 """The likelihood of a series in chunks: its gradient, its curvature and the errors from that."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,8 +19,12 @@ from latentia.pmc.uncertainty.parameters import Parameter, named_parameters
 _WINDOWS, _LEAST_WINDOW = 40, 2000
 _STRIDE = 0.02  # of differences, in rough standard errors
 _FLAT = 0.02  # information that does not settle a free coordinate to within a factor of e⁷
-# A sample misjudges a coordinate if its rough standard error is off by more than this share.
-_MISJUDGED = 0.15
+
+
+class Curvature(NamedTuple):
+    matrix: Array  # minus the Hessian
+    rough: Array  # the diagonal of the rough information, by the same rows
+    shortfall: Array  # that of all rows over it; 1 if these rows are a fair sample
 
 
 class ChunkedLikelihood(Likelihood):
@@ -51,8 +55,8 @@ class ChunkedLikelihood(Likelihood):
             add(run, -1)
         return total[0], np.maximum(total[1], 0.5)
 
-    def curvature(self, x: Array, rough: Array, rows: int) -> Array:
-        """Minus the Hessian, from about this many rows spread over the series, scaled to all."""
+    def curvature(self, x: Array, rough: Array, rows: int) -> Curvature:
+        """From about this many rows spread over the series, scaled up to all."""
         whole, series = self.chunks, self.chunks.series
         windows = series.windows(rows, min(_WINDOWS, max(rows // _LEAST_WINDOW, 1)), seed=1)
         sample = Chunks(series, whole.model, whole.size, whole.start, windows, whole.report)
@@ -61,27 +65,24 @@ class ChunkedLikelihood(Likelihood):
             try:
                 return self.slope_of(at, Sweep(self.model_at(at), sample))
             except IncompatibleObservationError:  # a margin's support ends at a row
-                return np.nan * at, rough
+                return np.nan * at, np.nan * at
 
         gradient, own = slope(x)
-        steps = _STRIDE / np.sqrt(rough)
+        share = series.count_observed(windows) / series.n_observed
+        own = np.fmax(own / share, 0.5)
+        steps = _STRIDE / np.sqrt(own)
         steps[x + steps > self.box[1]] *= -1
         matrix = np.reshape(
             [gradient - slope(x + move)[0] for move in np.diag(steps)], (len(x),) * 2
         )
         matrix /= steps[:, None]
-        # The rough information of all rows shows where the sample has too much or too little.
-        scales = np.sqrt(rough / own)
-        usual = np.sqrt(series.n_observed / series.count_observed(windows))
-        scales[np.abs(np.log(scales / usual)) < _MISJUDGED] = usual
-        matrix = (matrix + matrix.T) / 2 * np.outer(scales, scales)
-        return np.where(np.isfinite(matrix), matrix, np.diag(rough))
+        matrix = (matrix + matrix.T) / (2 * share)
+        return Curvature(np.where(np.isfinite(matrix), matrix, np.diag(own)), own, rough / own)
 
     def errors(
         self,
         x: Array,
-        rough: Array,
-        rows: int,
+        curvature: Curvature,
         columns: Sequence[str],
         level: float = 0.95,
         order: Sequence[int] = (),
@@ -90,9 +91,9 @@ class ChunkedLikelihood(Likelihood):
 
         `order` renumbers the states.
         """
-        units, z = rough**-0.5, float(ndtri((1 + level) / 2))
+        units, z = curvature.rough**-0.5, float(ndtri((1 + level) / 2))
         free = np.abs(self.box - x).min(axis=0) > 0.05 * units
-        matrix = (self.curvature(x, rough, rows) * np.outer(units, units))[np.ix_(free, free)]
+        matrix = (curvature.matrix * np.outer(units, units))[np.ix_(free, free)]
         values, vectors = np.linalg.eigh(matrix)
         axes = np.zeros((len(x), len(values)))
         axes[free] = vectors

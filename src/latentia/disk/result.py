@@ -50,6 +50,5 @@ class DiskResult(FitResult):
         level, series = checked_level("level", level), self._fitted.series
         likelihood = ChunkedLikelihood(chunks := Chunks(series, self.model, self._fitted.size))
         rough = likelihood.slope_of(likelihood.start, Sweep(self.model, chunks))[1]
-        return as_frame(
-            likelihood.errors(likelihood.start, rough, len(series), self.columns, level)
-        )
+        curvature = likelihood.curvature(likelihood.start, rough, len(series))
+        return as_frame(likelihood.errors(likelihood.start, curvature, self.columns, level))

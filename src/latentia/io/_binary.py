@@ -70,7 +70,7 @@ def _printable(column: Any) -> Any:
     return pa.array(values.astype(str).to_numpy(object), "string", values.isna().to_numpy())
 
 
-def workbook_text(data: bytearray, sheet: str | None) -> str:
+def workbook_text(data: bytearray, sheet: str | None, decimal: str | None) -> str:
     """A line for each row of one sheet, with the values that its formulas last had."""
     import openpyxl
 
@@ -81,35 +81,44 @@ def workbook_text(data: bytearray, sheet: str | None) -> str:
             raise CSVLoadError("the workbook unpacks to over 1 GiB; save the sheet as CSV")
         with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            rows = list(_chosen(book.worksheets, sheet).values)
+            rows = _chosen(book.worksheets, sheet)
     except CSVLoadError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise CSVLoadError(f"the file is not a sound xlsx workbook: {error}") from None
-    cells = [list(map(_cell, row)) for row in rows]
+    cells = [[_cell(value, decimal or ".") for value in row] for row in rows]
     used = sorted({n for row in cells for n, cell in enumerate(row) if cell})
     lines = ([row[n] if n < len(row) else "" for n in used] for row in cells)
     csv.writer(out := io.StringIO(), lineterminator="\n").writerows(lines)
     return out.getvalue()
 
 
-def _chosen(sheets: list[Any], name: str | None) -> Any:
-    for each in sheets:
-        each.reset_dimensions()  # some programs state them wrongly, which would lose rows
-    if name is None:
-        shown = [each for each in sheets if each.sheet_state == "visible"]
-        found = [it for it in shown if any(v is not None for row in it.values for v in row)]
-        found = found or sheets[:1]
-    else:
-        found = [each for each in sheets if each.title.casefold() == name.casefold()]
-    if len(found) != 1:
-        problem = "several sheets hold data" if found else f"there is no sheet {name!r}"
-        titles = ", ".join(repr(each.title) for each in found or sheets)
-        raise CSVLoadError(f"{problem}; set the sheet option to one of {titles}")
-    return found[0]
+def _chosen(sheets: list[Any], name: str | None) -> list[tuple[Any, ...]]:
+    """The rows of the named sheet, or of the only one that is more than a few notes."""
+    found = {}
+    for sheet in sheets:
+        if sheet.title.casefold() == name.casefold() if name else sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # some programs state them wrongly, which would lose rows
+            found[sheet.title] = list(sheet.values)
+    if not found:
+        raise CSVLoadError(f"there is no sheet {name!r}; they are {[it.title for it in sheets]}")
+    sizes = {title: sum(any(v is not None for v in row) for row in found[title]) for title in found}
+    longest = max(sizes, key=sizes.__getitem__)
+    tables = [
+        title
+        for title, rows in found.items()
+        if title == longest
+        or sizes[title] > sizes[longest] / 2
+        or any(isinstance(value, int | float) for row in rows for value in row)
+    ]
+    if len(tables) > 1:
+        raise CSVLoadError(f"several sheets hold data; set the sheet option to one of {tables}")
+    return found[longest]
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, decimal: str) -> str:
+    if isinstance(value, float):  # in the form of any numbers that were typed as text
+        return str(value).replace(".", decimal)
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else " ".join(str(value).splitlines())

@@ -137,8 +137,10 @@ def _open(
         raise InputError(f"a table is given by its path, not as {type(source).__name__}")
     sep = checked_marks(sep, decimal)
     try:
-        text, own_sep, headed = read_text(source, encoding, None if sheet is None else str(sheet))
-        decimal = None if own_sep else decimal  # stored numbers have no mark to mistake
+        text, own_sep, headed = read_text(
+            source, encoding, None if sheet is None else str(sheet), decimal
+        )
+        decimal = "." if headed and decimal else decimal  # Parquet's numbers have no other
         yield Table(text, wanted, times, by, missing, own_sep or sep, decimal, headed)
     except CSVLoadError as error:
         error.args = (f"{'standard input' if source == '-' else source}: {error}",)

@@ -21,11 +21,11 @@ class Text(NamedTuple):
     headed: bool = False  # whether the first line is known to be the header
 
 
-def read_text(source: PathLike, encoding: str, sheet: str | None = None) -> Text:
+def read_text(source: PathLike, encoding: str, sheet: str | None, decimal: str | None) -> Text:
     """Return the file as delimited text. Its first bytes tell its format."""
     data = _read_bytes(source)
     if data.startswith(_binary.ZIP_MARK):
-        return Text(_checked(_binary.workbook_text(data, sheet)), ",")
+        return Text(_checked(_binary.workbook_text(data, sheet, decimal)), ",")
     if data.startswith(_binary.OLD_EXCEL_MARK):
         raise CSVLoadError("xls files and encrypted workbooks are not read; save it as xlsx or CSV")
     if sheet is not None:
