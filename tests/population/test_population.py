@@ -168,6 +168,11 @@ def test_units_change_nothing(small):
     )
 
 
+def test_a_large_level_changes_next_to_nothing(small):
+    plain, raised = (fit_population(list(small.y + level), **NORMAL) for level in (0, 1e11))
+    np.testing.assert_allclose(plain.group["sd"], raised.group["sd"], atol=0.01)
+
+
 def test_a_saved_population_adapts_to_a_newcomer(study, result, tmp_path):
     loaded = population.load(result.save(tmp_path / "group.toml"))
     again = loaded.adapt(study.y[7, :200])

@@ -155,8 +155,12 @@ def fit_population(
             )
         )
         coordinates = Coordinates.around(pooled.model, pooled.dataset.observations, pooled.columns)
-        if not 0 < (count := len(coordinates.moving)) <= MOST_PARAMETERS:
-            raise InputError(f"a population takes 1 to {MOST_PARAMETERS} parameters, not {count}")
+        if not (count := len(coordinates.moving)):
+            raise InputError("every parameter of the pooled fit is on a limit, so none can vary")
+        if count > MOST_PARAMETERS:
+            raise InputError(
+                f"a population takes at most {MOST_PARAMETERS} parameters, not {count}"
+            )
         if not (varies := coordinates.chosen("vary", vary)).any():
             raise InputError(
                 f"the pooled model has no {' or '.join(listed(vary)) or 'parameter'} to vary"

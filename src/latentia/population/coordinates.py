@@ -21,6 +21,7 @@ from latentia.pmc.uncertainty.parameters import Parameter, named_parameters
 
 KINDS = ("transitions", "margins", "dependence", "tails", "effects")
 _CUSHION = 0.1  # the width over which a coordinate slows down before its limit
+_STRIDE = 100  # times the usual step of differences, which a large level would round away
 _LEAST_INFORMATION = 0.1  # in all the data, for a parameter to be fitted again
 
 
@@ -128,7 +129,11 @@ class Coordinates:
 
     def slopes(self, theta: Array) -> Array:
         """(parameters, D) derivatives of `linked`."""
-        slopes = jacobian(self.linked, theta, np.outer([-np.inf, np.inf], np.ones(len(theta))))
+        box = np.outer([-np.inf, np.inf], np.ones(len(theta)))
+        slopes = jacobian(lambda move: self.linked(theta + _STRIDE * move), 0 * theta, box)
+        if not slopes.any(axis=0).all():
+            raise InputError("the values differ only in their last digits; subtract their level")
+        slopes /= _STRIDE
         return slopes * (np.abs(slopes) > 1e-8 * np.abs(slopes).max(axis=1, keepdims=True))
 
     @cached_property
