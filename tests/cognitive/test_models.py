@@ -29,6 +29,7 @@ CASES = {
     "glm_decay": ([0.3, 1, 0.6], functools.partial(plain.regression, lags=2)),
     "logit_decay": ([0.3, 1, 0.6], functools.partial(plain.regression, logistic=True, lags=2)),
     "glm_ar": ([0.3, 1, -0.4], functools.partial(plain.regression, autoregressive=True)),
+    "glmhmm": ([0, 3, 1, 0.5, 0.95, 0.9], plain.switching),
     "rw1a1b": ([4, 0.3], lambda p, c, r: plain.learner(p[0], [p[[1, 1]]], 0.5, c, [r])),
     "rw2a1b": ([4, 0.3, 0.6], lambda p, c, r: plain.learner(p[0], [p[1:]], 0.5, c, [r])),
     "rw3a1b": ([4, 0.3, 0.2, 0.1], _rw3),

@@ -127,3 +127,14 @@ def discounting(name, params, chose_second, payouts, levels, beneficiary=None):
         values = [worth(*first), worth(*second)] if name[0] == "s" else [first, worth(second)]
         total += _cost(values, 1, int(choice))
     return total
+
+
+def switching(p, x, y, k=2):
+    """A product of matrices, for states that are left evenly."""
+    weights, stays = np.reshape(p[:-k], (k, -1)), np.array(p[-k:])
+    moves = np.where(np.eye(k), stays[:, None], (1 - stays[:, None]) / (k - 1))
+    law = np.linalg.matrix_power(moves, 10_000)[0]
+    for row, choice in zip(x, y, strict=True):
+        ones = 1 / (1 + np.exp(-weights @ row))
+        law = (law * (ones if choice else 1 - ones)) @ moves
+    return -np.log(law.sum())

@@ -10,6 +10,7 @@ from latentia.cognitive import (
     detection,
     diffusion,
     discounting,
+    glmhmm,
     learning,
     prospect,
     regression,
@@ -22,7 +23,9 @@ from latentia.cognitive.prospect import pt_value, pt_weight
 from latentia.cognitive.wiener import wfpt_logpdf, wfpt_sv_logpdf
 from latentia.hier import ModelSpec
 
-_FAMILIES = regression, learning, two_step, beliefs, prospect, detection, diffusion, discounting
+_FAMILIES = (
+    regression, glmhmm, learning, two_step, beliefs, prospect, detection, diffusion, discounting,
+)  # fmt: skip
 _PARTS = {
     name: part
     for family in _FAMILIES

@@ -15,6 +15,7 @@ from latentia.cognitive.columns import Column, encode
 from latentia.cognitive.model import CompiledLikelihoods, Model, Trials
 from latentia.cognitive.ranges import Range
 from latentia.cognitive.replay import Replay
+from latentia.cognitive.switching import SwitchingLikelihoods, SwitchingModel
 from latentia.exceptions import InputError
 from latentia.hier import ModelSpec, calc_fval
 from latentia.hier.likelihoods import arguments_of
@@ -202,7 +203,7 @@ class FitFunction:
         more, options = self._split(keywords)
         model = self.model(n_params, **options)
         trials = self._read(model, [arguments_of(subject) for subject in all_data], more)[0]
-        return vetted(CompiledLikelihoods(model, trials, n_jobs))
+        return vetted(likelihoods_of(model, trials, n_jobs))
 
     def __call__(self, params: Any, *args: Any, **keywords: Any) -> Any:
         n_data = 1 if args and isinstance(args[0], pd.DataFrame) else len(self.arguments)
@@ -216,7 +217,7 @@ class FitFunction:
             raise InputError(f"params must be finite, not {x.tolist()}")
         model = self.model(len(x), **options)
         trials, (layout,) = self._read(model, [args[:n_data]], more)
-        likelihoods = CompiledLikelihoods(model, trials)
+        likelihoods = likelihoods_of(model, trials)
         with np.errstate(over="ignore"):
             nll = 0.0 - float(likelihoods.log_lik(np.zeros(1, int), x[None, None])[0, 0])
         if output != "all":
@@ -230,6 +231,12 @@ class FitFunction:
         echoed = dict(zip(self.arguments, args[:n_data], strict=False)) | more if self.echo else {}
         bic = 2 * nll + n_free * np.log(max(len(places), 1))
         return echoed | outputs | {"params": natural, "nll": nll, "BIC": float(bic)}
+
+
+def likelihoods_of(model: Model, *arguments: Any) -> CompiledLikelihoods:
+    """Of the kind that suits the model."""
+    kind = SwitchingLikelihoods if isinstance(model, SwitchingModel) else CompiledLikelihoods
+    return kind(model, *arguments)
 
 
 def vetted(likelihoods: CompiledLikelihoods) -> CompiledLikelihoods:

@@ -39,6 +39,13 @@ class Range:
             return self.high - np.exp(np.negative(x))
         return self.low + (self.high - self.low) * special.expit(x)
 
+    def slope(self, x: Any) -> Any:
+        if self.high == np.inf:
+            return np.ones_like(x) if self.low == -np.inf else np.exp(x)
+        if self.low == -np.inf:
+            return np.exp(np.negative(x))
+        return (self.high - self.low) * special.expit(x) * special.expit(np.negative(x))
+
     def inverse(self, value: Any) -> Any:
         if self.high == np.inf:
             return value if self.low == -np.inf else np.log(value - self.low)

@@ -56,7 +56,7 @@ def _mechanism(k: int, logistic: bool) -> Mechanism:
     )
 
 
-def _guess(records: Array) -> dict[str, Any]:
+def guess_weights(records: Array) -> dict[str, Any]:
     """Pooled least squares; a move of a weight shifts the prediction by the spread of Y."""
     x, y = records["X"], records["Y"]
     y = 4 * (y - 0.5) if y.dtype.kind == "i" else y
@@ -77,7 +77,7 @@ def _build(name: str, extra: str, n_params: int | None, decay: str = "twostep") 
         dict.fromkeys(weights, FREE) | ({extra: _EXTRAS[extra]} if extra else {}),
         [*weights, *(slot if slot == extra else 0.0 for slot in _EXTRAS), second_lag],
         columns | {"_noise": Column(default=1.0)},
-        _guess,
+        guess_weights,
     )
 
 
