@@ -37,26 +37,33 @@ def measurements(file: IO[bytes], limit: int) -> tuple[Any, int, Mask] | None:
     """(H, W, 1 or 3) values, their white and the missing pixels; None for a palette or inks."""
     import tifffile  # slow to import
 
-    with tifffile.TiffFile(file, name="image", offset=0) as tiff:
-        stack: Any = tiff.pages
-        pages = list(islice((p for p in stack if not p.is_reduced), 2))
-        page = pages[0] if pages else stack.first
-        if max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength) > limit:
-            raise Image.DecompressionBombError
-        if page.photometric > _RGB or np.ndim(page.bitspersample) or page.bitspersample == 1:
-            return None
-        if page.dtype is None or page.dtype.kind == "c" or page.imagedepth > 1:
-            raise InputError("it is not one plane of real numbers")
-        extras, bands = page.extrasamples, page.samplesperpixel
-        alpha = extras[-1] in (_PREMULTIPLIED, _ALPHA) if extras else bands in (2, 4)
-        if (bands := bands - alpha) > (4 if page.photometric == _RGB else 3):
-            raise InputError(f"it has {bands} bands; save the one or three to be used")
-        if len(pages) > 1:
-            warnings.warn("only the first of its frames is read", stacklevel=1)
-        stored = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, -1)
-        stored = stored.reshape(page.imagelength, page.imagewidth, -1)
-        stored = _upright(stored, page.tags.valueof("Orientation", 1))
-        mark = page.tags.valueof("GDAL_NODATA")
+    try:
+        with tifffile.TiffFile(file, name="image", offset=0) as tiff:
+            return _first_page(tiff, limit)
+    except tifffile.TiffFileError as error:
+        raise InputError(str(error)) from error
+
+
+def _first_page(tiff: Any, limit: int) -> tuple[Any, int, Mask] | None:
+    stack = tiff.pages
+    pages = list(islice((p for p in stack if not p.is_reduced), 2))
+    page = pages[0] if pages else stack.first
+    if max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength) > limit:
+        raise Image.DecompressionBombError
+    if page.photometric > _RGB or np.ndim(page.bitspersample) or page.bitspersample == 1:
+        return None
+    if page.dtype is None or page.dtype.kind == "c" or page.imagedepth > 1:
+        raise InputError("it is not one plane of real numbers")
+    extras, bands = page.extrasamples, page.samplesperpixel
+    alpha = extras[-1] in (_PREMULTIPLIED, _ALPHA) if extras else bands in (2, 4)
+    if (bands := bands - alpha) > (4 if page.photometric == _RGB else 3):
+        raise InputError(f"it has {bands} bands; save the one or three to be used")
+    if len(pages) > 1:
+        warnings.warn("only the first of its frames is read", stacklevel=1)
+    stored = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, -1)
+    stored = stored.reshape(page.imagelength, page.imagewidth, -1)
+    stored = _upright(stored, page.tags.valueof("Orientation", 1))
+    mark = page.tags.valueof("GDAL_NODATA")
     values = stored[..., : 3 if bands >= 3 else 1]
     if values.shape[2] < bands:
         warnings.warn(f"only the first {values.shape[2]} of its {bands} bands count", stacklevel=1)
