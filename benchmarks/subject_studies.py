@@ -30,6 +30,8 @@ _GROUPS |= {
     "w_other": (1, 0.5),
 }
 _SPECIAL = {
+    "glmhmm": {"b0_0": (0, 0.4), "b1_0": (3, 0.5), "b0_1": (1.5, 0.4), "b1_1": (0.5, 0.4)}
+    | {"p_stay_0": (0.96, 0.5), "p_stay_1": (0.94, 0.5)},
     "pt": {
         "alpha": (0.8, 0.5),
         "beta": (0.8, 0.5),
@@ -82,7 +84,8 @@ def _coverage(n: int, studies: int = 200) -> str:
 
 def _recovery(name: str) -> str:
     spec, rng = cognitive.MODELS[name], np.random.default_rng(0)
-    n_params = len(spec.fit.transforms()) + ("glm" in name or "logit" in name)
+    n_params = len(spec.fit.transforms())
+    n_params += sum(parameter.startswith("b0") for parameter in spec.fit.transforms())
     ranges = spec.fit.transforms(n_params)
     groups = _GROUPS | {"k": (0.1, 1)} | (_EFFORT if "ed_" in name[:4] else _SPECIAL.get(name, {}))
     medians, sds = np.transpose([groups.get(parameter, (0.5, 1)) for parameter in ranges])

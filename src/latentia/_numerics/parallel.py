@@ -73,8 +73,18 @@ def run_task(function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
 
 
-def _load_library(_: int) -> None:
-    from latentia import FitResult, fit_subjects  # noqa: F401
+def _packed(work: Any) -> bytes:
+    """Empty if it cannot travel: a user's function may hold a lock or an open file."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(work)
+    except (pickle.PicklingError, TypeError):
+        return b""
+
+
+def _import_for(packed: bytes) -> None:
+    pickle.loads(packed)
 
 
 class _Workers:
@@ -87,23 +97,22 @@ class _Workers:
     def __init__(self) -> None:
         self._missed, self._last_use, self._starter = 0.0, -np.inf, threading.Thread()
 
-    def are_ready(self, spent: float, ahead: float) -> bool:
-        """After `spent` seconds on one item, whether to send them work that would take `ahead`."""
-        if ahead < _WORTH_SENDING or self._starter.is_alive():
-            return False
-        if time.monotonic() < self._last_use + _IDLE:
-            return True
-        self._missed += spent
-        if max(self._missed, ahead) > _WORTH_STARTING:
-            self._missed, self._starter = 0.0, threading.Thread(target=self._start, daemon=True)
-            self._starter.start()
-        return False
-
-    def _start(self) -> None:
+    def will_take(self, work: Any, spent: float, ahead: float) -> bool:
+        """After `spent` seconds on one item, whether to send others that would take `ahead`."""
         from joblib import cpu_count
 
-        if cpu_count() > 1:
-            list(self.results(_load_library, range(cpu_count()), -1))
+        if self._starter.is_alive():
+            return False
+        if time.monotonic() < self._last_use + _IDLE:
+            return bool(_packed(work))
+        self._missed += spent
+        if max(self._missed, ahead) > _WORTH_STARTING and (cores := cpu_count()) > 1:
+            self._missed = 0.0
+            if packed := _packed(work):
+                imports = self.results(_import_for, [packed] * cores, -1)
+                self._starter = threading.Thread(target=list, args=[imports], daemon=True)
+                self._starter.start()
+        return False
 
     def results(self, function: Callable[[Any], T], items: Iterable[Any], n: int) -> Iterator[T]:
         from joblib import Parallel, delayed
@@ -116,27 +125,17 @@ class _Workers:
 _WORKERS = _Workers()
 
 
-def _can_travel(work: Any) -> bool:
-    import cloudpickle
-
-    try:
-        return bool(cloudpickle.dumps(work))
-    except (pickle.PicklingError, TypeError):  # a user's function may hold a lock or a file
-        return False
-
-
 def _as_worthwhile(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
     """Begin here, and hand over the rest once it proves worth it."""
-    travels, each = True, np.inf
+    each = np.inf
     for done, item in enumerate(items, 1):
         start = time.perf_counter()
         result = run_task(function, item)
         spent = time.perf_counter() - start
         yield result
         each = min(each, spent)  # the first may have had to compile
-        rest = len(items) - done
-        worth = travels and rest > 1 and _WORKERS.are_ready(spent, each * rest)
-        if worth and (travels := _can_travel((function, items[done]))):
+        ahead = each * (len(items) - done) * (len(items) - done > 1)
+        if ahead > _WORTH_SENDING and _WORKERS.will_take((function, items[done]), spent, ahead):
             yield from _WORKERS.results(function, items[done:], -1)
             return
 

@@ -79,7 +79,9 @@ class GroupFit:
         """The covariance of the estimate `law.free`, from the observed information."""
         with numerical_work():
             # Curvature needs more nodes than the evidence did, as far as they are cheap.
-            level = self._level + 1 if self.law.varies.sum() <= 3 else min(self._level, 3)
+            size = self.law.varies.sum()
+            affordable = 3 if size <= 7 else 2 if size <= 12 else 1
+            level = self._level + 1 if size <= 3 else min(self._level, affordable)
             self._live.use_level(min(level, FINEST), self.law)
             return uphill_inverse(self._posteriors.information(self.law))
 

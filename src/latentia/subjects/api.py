@@ -51,7 +51,8 @@ def _built(fit: FitFunction, columns: Mapping[str, Any], options: Mapping[str, A
     model = fit.model(**options)
     if model.mechanism.is_own and "X" in model.columns and "X" in columns:
         terms = [term if isinstance(term, str) else "intercept" for term in listed(columns["X"])]
-        model = fit.model(len(model.parameters) + len(terms) - 1, **options)
+        copies = sum(name.startswith("b0") for name in model.parameters)  # one for each state
+        model = fit.model(len(model.parameters) + copies * (len(terms) - 1), **options)
         return model.renamed({f"b{k}": term for k, term in enumerate(terms)})
     return model
 
