@@ -43,6 +43,8 @@ def spread(name: str, values: Any, column: Column, lengths: Sequence[int]) -> Ar
             return np.concatenate([as_array(block) for block in values if len(block)])
         raise InputError(f"the blocks of {name} must have the lengths {list(lengths)}")
     array, b, t = as_array(values), len(lengths), max(lengths)
+    if b == 1 and array.shape == (t, *column.shape):
+        return array
     outer = array.shape[: array.ndim - len(column.shape)]
     if array.shape == (*outer, *column.shape):
         if column.per_block and outer == (b,):

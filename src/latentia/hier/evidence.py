@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from latentia._numerics import Array
+from latentia.hier.small_matrices import definite_inverses, moved
 
 
 def times(matrices: Array, vectors: Array) -> Array:
@@ -47,25 +48,21 @@ class Evidence(NamedTuple):
     ) -> Self:
         """From a and B, under Σ = factor factor′. `unit` (D,) scales the coordinates."""
         covariance = factor @ factor.T
-        size = np.sqrt(covariance.diagonal() + unit**2)[:, None]
-        values, vectors = np.linalg.eigh(curvature * size * size.T)
-        proper = curvature
-        if (values < 0).any():
-            proper = vectors * np.maximum(values, 0)[:, None] @ vectors.mT / size / size.T
-        if factor.size:  # the posterior's covariance must stay positive
-            both = np.linalg.eigvalsh(factor.T @ np.stack([curvature, proper]) @ factor)[..., -1]
+        proper = curvature.copy()
+        if (doubtful := ~definite_inverses(proper)[1]).any():
+            size = np.sqrt(covariance.diagonal() + unit**2)[:, None]
+            values, vectors = np.linalg.eigh(curvature[doubtful] * size * size.T)
+            proper[doubtful] = vectors * np.maximum(values, 0)[:, None] @ vectors.mT / size / size.T
+        # The posterior's covariance must stay positive.
+        room = np.eye(factor.shape[1]) - factor.T @ proper @ factor
+        if (doubtful := doubtful | ~definite_inverses(room)[1]).any() and factor.size:
+            both = np.stack([curvature[doubtful], proper[doubtful]])
+            both = np.linalg.eigvalsh(factor.T @ both @ factor)[..., -1]
             limit = np.maximum(np.where(both[0] < 1, both[0], 0), 0.95)
-            proper = proper * (limit / np.maximum(both[1], limit))[:, None, None]
+            proper[doubtful] *= (limit / np.maximum(both[1], limit))[:, None, None]
         return cls(means, covariance, log_z, slope, proper, proper - curvature)
 
     def under(self, means: Array, covariance: Array) -> Forecast:
-        shift, growth = means - self.means, covariance - self.covariance
-        bend, extra = times(self.curvature, shift), times(self.excess, shift)
-        spread = np.eye(len(growth)) + self.curvature @ growth
-        inverse = np.linalg.inv(spread)
-        rest = self.slope - bend
-        slope, curvature = times(inverse, rest), inverse @ self.curvature - self.excess
-        log_z = self.log_z + np.vecdot(shift, self.slope + (extra - bend) / 2)
-        log_z += (np.vecdot(rest @ growth, slope) + (self.excess * growth).sum(axis=(1, 2))) / 2
-        log_z -= np.linalg.slogdet(spread)[1] / 2
-        return Forecast(log_z, slope + extra, curvature, (slope.T @ slope - curvature.sum(0)) / 2)
+        parts = means - self.means, covariance - self.covariance, *self[3:]
+        rise, *derivatives = moved(*map(np.ascontiguousarray, parts))
+        return Forecast(self.log_z + rise, *derivatives)

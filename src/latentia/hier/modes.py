@@ -8,6 +8,7 @@ import numpy as np
 from latentia._numerics import Array, Indices, Mask
 from latentia.exceptions import InputError
 from latentia.hier.likelihoods import Likelihoods, derivatives, evaluate
+from latentia.hier.small_matrices import definite_inverses
 
 STEP = 1e-3  # of finite differences, in widths of the likelihood
 
@@ -54,10 +55,14 @@ def widths(curvature: Array, reach: Array) -> Array:
 
 def uphill_inverse(information: Array) -> Array:
     """The inverses of symmetric matrices, made positive where the function is not concave."""
-    size = np.sqrt(np.abs(information.diagonal(0, -2, -1)) + 1e-150)[..., None]
-    values, vectors = np.linalg.eigh(information / size / size.mT)
-    vectors = vectors / size
-    return vectors / np.maximum(np.abs(values), 1e-12)[..., None, :] @ vectors.mT
+    stack = np.array(information, ndmin=3, order="C")
+    inverses, definite = definite_inverses(stack)
+    if len(rest := stack[~definite]):
+        size = np.sqrt(np.abs(rest.diagonal(0, 1, 2)) + 1e-150)[..., None]
+        values, vectors = np.linalg.eigh(rest / size / size.mT)
+        vectors = vectors / size
+        inverses[~definite] = vectors / np.maximum(np.abs(values), 1e-12)[:, None] @ vectors.mT
+    return inverses.reshape(information.shape)
 
 
 def _differentiate(
