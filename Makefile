@@ -8,8 +8,10 @@ demo: .venv/.ready
 	$(BIN)/latentia fit examples/us_gdp.csv --column growth --time quarter \
 		--out build/states.csv --save build/model.toml --plot build/regimes.png
 
+# The workbench's tests share one server. Without Chromium, they say what they left out.
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --ignore tests/gui
+	$(BIN)/pytest -q -rfEs tests/gui
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

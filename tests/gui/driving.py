@@ -13,11 +13,6 @@ LAPTOP = {"width": 1366, "height": 768}
 PATIENCE = 180_000  # ms; a first run compiles its kernels
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-_COMMAND = [
-    sys.executable,
-    "-c",
-    "import cyclopts; from latentia.cli.gui import gui; cyclopts.run(gui)",
-]
 
 
 def find_browser():
@@ -34,7 +29,7 @@ def chromium():
 @contextmanager
 def workbench(*arguments, **options):
     """Yield the process of `latentia gui`, whose `link` is the one that it printed."""
-    command = [*_COMMAND, "--no-browser", *map(str, arguments)]
+    command = [sys.executable, "-m", "latentia", "gui", "--no-browser", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as server:
         try:
             server.link = server.stdout.readline().split()[-1]
@@ -64,6 +59,9 @@ class Tab:
 
     def sees(self, text):
         expect(self.text(text)).to_be_visible()
+
+    def complains(self, text):
+        expect(self.page.get_by_role("alert").filter(has_text=text, visible=True)).to_be_visible()
 
     def field(self, label):
         return self.page.get_by_label(label, exact=True).filter(visible=True).first

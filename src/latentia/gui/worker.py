@@ -12,6 +12,7 @@ import queue
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,6 +24,7 @@ from latentia._progress import reporting_to
 from latentia.exceptions import LatentiaError
 
 _HEADER = 8  # bytes that hold a message's length
+_PAUSE = 0.2  # seconds between reports of progress, lest they swamp the page
 
 
 class Failure(Exception):
@@ -102,6 +104,7 @@ def _explained(error: Exception) -> str:
 
 def main() -> None:
     requests: queue.Queue[Any] = queue.Queue()
+    told: float
     inward, outward = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a stray print cannot corrupt a message
     threading.Thread(target=_listen, args=(inward, requests), daemon=True).start()
@@ -109,6 +112,12 @@ def main() -> None:
     def send(*message: Any) -> None:
         outward.write(_packed(message))
         outward.flush()
+
+    def progress(*stage: Any) -> None:
+        nonlocal told
+        if time.monotonic() > told + _PAUSE:
+            told = time.monotonic()
+            send("progress", *stage)
 
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -121,9 +130,9 @@ def main() -> None:
     values = {key: pickle.loads(value) for key, value in pickle.loads(requests.get()).items()}
     while True:
         action, arguments = pickle.loads(requests.get())
-        after = dict(values)  # a failed action changes nothing
+        told, after = 0.0, dict(values)  # a failed action changes nothing
         try:
-            with reporting_to(lambda *stage: send("progress", *stage)):
+            with reporting_to(progress):
                 answer = perform(after, action, arguments)
             changes = {
                 key: cloudpickle.dumps(after[key]) if key in after else b""

@@ -7,7 +7,7 @@ from latentia.gui.bench.script import Script
 
 _ACTIONS: list[Any] = [files.open_file, files.open_labels, files.choose, files.reset]
 _ACTIONS += [fits.fit, fits.segment, fits.fit_subjects, fits.simulate, fits.classify, fits.estimate]
-_ACTIONS += [analyses.analyse, views.draw, exports.export]
+_ACTIONS += [analyses.analyse, views.draw, views.illustrate, exports.export]
 
 
 def perform(values: dict[str, Any], action: str, arguments: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """What can be asked of a fitted chain."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,12 @@ from latentia.exceptions import InputError
 from latentia.gui.bench import files
 from latentia.gui.bench.script import Script, call, literal
 
-_SHOWN_ROWS = 16
+_SHOWN_ROWS, _REPLICATES = 16, 200
+_TESTS = {
+    "gof": ("copula_gof", "Fit of the copulas"),
+    "taus": ("tau_intervals", "Intervals of τ"),
+    "adequacy": ("margin_adequacy", "Fit of the margins"),
+}
 
 
 def _text(frame: Any) -> str:
@@ -25,8 +31,8 @@ def _quantiles(level: float) -> tuple[float, float, float]:
 
 def _mark(script: Script, name: str, rows: Any, values: Any) -> None:
     """Put marks on the chart. An individual's rows follow those of the ones before."""
-    if script["chain"] is not script["result"]:
-        before = files.chains(script)[: list(script["names"]).index(script["_individual"])]
+    if "names" in script:
+        before = script["chains"][: list(script["names"]).index(script["_individual"])]
         rows = rows + sum(len(chain.probs) for chain in before)
     files.show_series(script, {name: (rows, values)})
 
@@ -55,7 +61,7 @@ def _forecast(script: Script, rows: int, level: float, sequence: int | None, fut
             + call("latentia.io.read_series", literal(future), literal(wanted), words=True)
         )
         known = [f"covariates=future.iloc[:{literal(rows)}]"]
-    sequence = sequence if script["chain"] is script["result"] else None
+    sequence = None if "names" in script else sequence
     options = {"sequence": sequence, "quantiles": _quantiles(level)}
     script.run("forecast = " + call("chain.forecast", literal(rows), *known, **options))
     script.say("Forecast", _text(script["forecast"].to_frame()))
@@ -64,8 +70,8 @@ def _forecast(script: Script, rows: int, level: float, sequence: int | None, fut
 def _outliers(script: Script, rate: float) -> None:
     if not 0 < (rate or 0) < 100:
         raise InputError("The share of false flags must lie between 0 and 100 %.")
-    script.run("outliers = " + call("chain.outliers", alpha=rate / 100))
-    flags, y = script["outliers"], script["chain"].dataset.observations.y
+    script.run("flags = " + call("chain.outliers", alpha=rate / 100))
+    flags, y = script["flags"], script["chain"].dataset.observations.y
     _mark(script, "outlier", flags.index, y[flags.index, None])
     found = f"{len(flags.index):,} of {flags.n_tests:,} rows flagged, "
     found += f"at a false discovery rate of {rate:g} %."
@@ -90,6 +96,20 @@ def _missingness(script: Script) -> None:
     script.say("Do the gaps depend on the state?", script["missingness"].summary())
 
 
+def _test(script: Script, name: str) -> None:
+    function, title = _TESTS[name]
+    arguments = "chain.model, chain.dataset.observations"
+    if "image" in script:
+        arguments = f"{'fitted' if 'fitted' in script else 'model'}, y"
+    with progress_bar(_REPLICATES) as report:
+        script.run(
+            f"from latentia.diagnostics.adequacy import {function}",
+            f"{name} = {function}({arguments}, B={_REPLICATES})",
+            progress=lambda *_: report("replicates"),
+        )
+    script.say(title, script[name].summary())
+
+
 def _predictive_check(script: Script) -> None:
     best = "result.best" if hasattr(script["result"], "best") else "result"
     script.run(f"predictive_check = {best}.predictive_check()")
@@ -101,10 +121,11 @@ def _predictive_check(script: Script) -> None:
 _OF_CHAINS: dict[str, Callable[..., None]] = {
     "imputation": _impute,
     "forecast": _forecast,
-    "outliers": _outliers,
+    "flags": _outliers,
     "verdict": _check,
     "states_test": _one_more_state,
     "missingness": _missingness,
+    **{name: partial(_test, name=name) for name in _TESTS},
 }
 
 
@@ -112,13 +133,17 @@ def analyse(script: Script, name: str, individual: Any, options: dict[str, Any])
     """Set the variable `name`. In a population it concerns one individual."""
     if name == "predictive_check":
         return _predictive_check(script)
-    if not files.chains(script):
+    if "image" in script and "y" in script:
+        return _test(script, name)
+    if "chains" not in script:
         raise InputError("Fit or classify the data first.")
-    if not hasattr(script["result"], "individuals"):
+    if "names" not in script:
         if "chain" not in script:
             script.run("chain = result")
     elif individual != script["_individual"]:
         script.drop(_OF_CHAINS)
-        script.run(f"chain = result.individuals[{literal(individual)}]")
-        script.show(individual=individual)
+        script.show(cards={"Summary": script["_cards"]["Summary"]})
+        script.run(f"chain = chains[names.get_loc({literal(individual)})]")
+        script.show(individual=individual, series=None)
+        files.show_series(script)
     _OF_CHAINS[name](script, **options)

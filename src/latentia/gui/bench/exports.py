@@ -42,10 +42,8 @@ def _as_read(script: Script, table: str) -> str:
 
 
 def _states(script: Script, path: str) -> None:
-    chains = "list(result.individuals.values())" if "names" in script else "[result]"
     script.run(
-        f"chains = {chains}",
-        "probs = np.concatenate([chain.probs for chain in chains]).round(8)",
+        "probs = np.concatenate([own.probs for own in chains]).round(8)",
         "columns = {'state': chains[0].state_names[states]}",
         "columns |= {f'prob_{name}': p for name, p in zip(chains[0].state_names, probs.T)}",
     )
@@ -113,7 +111,10 @@ def _results(script: Script, path: str) -> None:
     for name in ("verdict", "states_test"):
         if name in script:
             found[name] = script[name].to_dict()
-    found["text"] = script["_cards"]
+    for name in ("gof", "taus", "adequacy"):
+        if name in script:
+            found[name] = script[name].to_frame().reset_index().to_dict("records")
+    found["text"] = {title: text for title, (text, _) in script["_cards"].items()}
     plain = json.loads(json.dumps(found, default=_plain), parse_constant=lambda _: None)
     Path(path).write_text(json.dumps(plain, indent=2) + "\n")
 
@@ -153,7 +154,7 @@ _EXPORTS = {
         "The filled values alone", _has("imputation"), _table("imputation.to_frame()")
     ),
     "forecast.csv": Export("Forecast", _has("forecast"), _table("forecast.to_frame()")),
-    "outliers.csv": Export("Outliers", _has("outliers"), _table("outliers.to_frame()")),
+    "outliers.csv": Export("Outliers", _has("flags"), _table("flags.to_frame()")),
     "individuals.csv": Export(
         "Each individual's parameters", _has("names"), _table("result.parameters")
     ),

@@ -41,7 +41,8 @@ def _guess(table: pd.DataFrame, path: str, reading: dict, saved: dict) -> dict[s
     """The columns that a saved fit used, or else those that the commands would take."""
     times = [name for name in table.select_dtypes(exclude="number") if _TIME.search(name)]
     is_pair = [name.casefold() for name in times[:2]] == ["date", "time"]
-    guess: dict[str, Any] = {"time": times[: 1 + is_pair], "columns": []}
+    rest = [name for name in table if name not in times[: 1 + is_pair]]
+    guess: dict[str, Any] = {"time": times[: 1 + is_pair], "columns": rest * (len(rest) == 1)}
     if saved.get("columns") and set(saved["columns"]) <= set(table):
         return guess | {"columns": saved["columns"], **saved.get("reading", {})}
     with suppress(CSVLoadError):  # several may be plausible, and then the user picks
@@ -163,14 +164,6 @@ def joined(parts: Any) -> Any:
     return pd.concat(parts) if isinstance(parts, list) else parts
 
 
-def chains(script: Script) -> list[Any]:
-    """The fitted chain; or a population's, one for each individual."""
-    result = script["result"]
-    if hasattr(result, "individuals"):
-        return list(result.individuals.values())
-    return [result] if isinstance(result, latentia.FitResult) else []
-
-
 def _axis(rows: pd.DataFrame, grouped: bool) -> dict[str, Any]:
     """Where the rows go: at their times or numbers, or else in turn."""
     index, turns = rows.index, np.arange(len(rows), dtype=float)
@@ -187,7 +180,7 @@ def _axis(rows: pd.DataFrame, grouped: bool) -> dict[str, Any]:
 
 def show_series(script: Script, marks: dict[str, Any] | None = None) -> None:
     """Give the chart its arrays. `marks` holds rows and (rows, channels) values, by name."""
-    data, fitted = script["data"], chains(script)
+    data, fitted = script["data"], script["chains"]
     rows, by = joined(data), script["_choice"]["by"]
     channels = []
     for name, column in rows.items():
@@ -198,6 +191,7 @@ def show_series(script: Script, marks: dict[str, Any] | None = None) -> None:
         "channels": channels,
         "groups": list(script["frame"][by].unique()) if by else [],
         "starts": np.cumsum([len(own) for own in data[:-1]]) if by else [],
+        "notes": script["_notes"],
         "holes": int(rows.isna().sum().sum()),
         "marks": (script["_series"] or {}).get("marks", {}) | (marks or {}),
     }

@@ -25,9 +25,12 @@ def _begin(script: Script, choice: dict[str, Any] | None = None) -> None:
 
 def _finish(script: Script, kind: str) -> None:
     result = script["result"]
-    if chains := files.chains(script):
-        states = "np.concatenate([own.probs for own in result.individuals.values()])"
-        script.run(f"states = {'result.probs' if chains == [result] else states}.argmax(axis=1)")
+    if kind in ("chain", "population"):
+        script.run(
+            "chains = " + ("[result]" if kind == "chain" else "list(result.individuals.values())"),
+            "states = np.concatenate([own.probs for own in chains]).argmax(axis=1)",
+        )
+        vars(result).pop("individuals", None)  # a cache that cannot be pickled
         files.show_series(script)
     files.score(script)
     if result is not None:
@@ -57,6 +60,7 @@ def fit(script: Script, choice: dict, options: dict, population: bool) -> dict[s
         sides[:1] = ["covariates=steady", "row_covariates=changing"]
     data = "dict(zip(names, data))"
     script.run("result = " + call("latentia.fit_population", data, *sides, **options))
+    script.run("result.names = names")
     _finish(script, "population")
     return _fitted(script)
 
@@ -112,9 +116,12 @@ def simulate(script: Script, raw: dict, n: int | None, seed: int, path: str) -> 
 
 def _apply(script: Script, model: str, scratch: str) -> None:
     if "image" in script:
-        script.run(f"states, probs, log_lik = latentia.pmc.classify_image({model}, image)")
+        script.run(
+            "y = latentia.pmc.images.Scanned(model, image)" * ("y" not in script),
+            f"states, probs, log_lik = latentia.pmc.classify_image({model}, image)",
+        )
         script.say("Summary", f"Log-likelihood {script['log_lik']:.2f}.")
-        return _finish(script, "regions")
+        return _finish(script, "pixels")
     if len(chosen := script["_choice"]["columns"]) != script[model].d:
         raise InputError(f"the model has {script[model].d} channel(s), not {len(chosen)}")
     known = script[model].table("fit").get("columns", ())

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 import latentia
+from latentia import plots
 from latentia.exceptions import InputError
 
 _WIDTH = 90
+_IMPORTS = {"latentia": latentia, "plots": plots, "np": np, "pd": pd}
 
 
 def literal(value: Any) -> str:
@@ -50,14 +52,13 @@ class Script:
 
         `progress` goes, unrecorded, to the call that ends the lines as its `progress_cb`.
         """
-        code, names = "\n".join(filter(None, lines)), {"latentia": latentia, "np": np, "pd": pd}
-        tree: Any = ast.parse(code)
+        tree: Any = ast.parse(code := "\n".join(filter(None, lines)))
         if progress:
             keyword = ast.keyword("progress_cb", ast.Name("progress", ast.Load()))
             tree.body[-1].value.keywords.append(keyword)
-        scope = names | self._values | {"progress": progress}
+        scope = _IMPORTS | self._values | {"progress": progress}
         exec(compile(ast.fix_missing_locations(tree), "<workbench>", "exec"), scope)
-        passing = {*names, "progress", "__builtins__"}
+        passing = {*_IMPORTS, "progress", "__builtins__"}
         self._values.update({key: value for key, value in scope.items() if key not in passing})
         blocks = self["_script"] or []
         is_replaced = bool(replacing and blocks and blocks[-1][0] == replacing)
@@ -66,10 +67,10 @@ class Script:
     def show(self, **topics: Any) -> None:
         self._values.update({f"_{topic}": value for topic, value in topics.items()})
 
-    def say(self, title: str, text: object) -> None:
-        """Put a card of text above the others."""
+    def say(self, title: str, text: object, png: bytes = b"") -> None:
+        """Put a card above the others."""
         others = {key: old for key, old in (self["_cards"] or {}).items() if key != title}
-        self.show(cards={title: str(text), **others})
+        self.show(cards={title: (str(text), png), **others})
 
     def keep(self, names: Collection[str] = ()) -> None:
         """Forget all other variables."""

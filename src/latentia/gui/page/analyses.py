@@ -1,6 +1,6 @@
 """The left panel's second tab: what can be asked of a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,15 @@ from latentia.gui.page.widgets import Problem, action, box, choice, heading, hin
 
 if TYPE_CHECKING:
     from latentia.gui.page.layout import Page
+
+_TESTS = {
+    "verdict": "Check the fit",
+    "states_test": "One more state?",
+    "adequacy": "Test the margins",
+    "gof": "Test the copulas",
+    "taus": "Intervals of τ",
+    "missingness": "Test the gaps",
+}
 
 
 def analyses_form(page: "Page", kind: str | None) -> None:
@@ -24,7 +33,7 @@ def analyses_form(page: "Page", kind: str | None) -> None:
             await page.session.run(
                 label, "analyse", name=name, individual=individual, options=options()
             )
-            page.show_outcome(name)
+            await page.show_outcome(name)
 
         action(label, work, problem).props("outline")
 
@@ -33,6 +42,16 @@ def analyses_form(page: "Page", kind: str | None) -> None:
         offer("Predictive check", "predictive_check", lambda: checking)
         checking = Problem()
         return
+
+    def tests(names: Iterable[str]) -> None:
+        heading("Tests")
+        with box("settings"):
+            for name in names:
+                offer(_TESTS[name], name, lambda: testing)
+        testing = Problem()
+
+    if kind == "pixels":
+        return tests(["adequacy", "gof", "taus"])
     if kind not in ("chain", "population"):
         hint(
             "Fit a series, and then fill its gaps, forecast it, find its outliers or test the fit."
@@ -63,24 +82,13 @@ def analyses_form(page: "Page", kind: str | None) -> None:
     with box("line"):
         rows = ui.number("Rows ahead", value=24, min=1)
         offer("Forecast", "forecast", lambda: unseen, plan)
-    if (page.chosen() or {}).get("covariates"):
+    if page.session.shown["choice"]["covariates"]:
         opener = picker(page.session, "Open future covariates…", take_future, lambda: unseen)[0]
         opener.props("flat")
     unseen = Problem()
     heading("Outliers")
     with box("line"):
         rate = ui.number("False flags, %", value=1, min=0, max=100).props("step=any")
-        offer("Find outliers", "outliers", lambda: flagging, lambda: {"rate": rate.value})
+        offer("Find outliers", "flags", lambda: flagging, lambda: {"rate": rate.value})
     flagging = Problem()
-    heading("Tests")
-    with box("settings"):
-        for label, name in _TESTS.items():
-            offer(label, name, lambda: testing)
-    testing = Problem()
-
-
-_TESTS = {
-    "Check the fit": "verdict",
-    "One more state?": "states_test",
-    "Gaps and states": "missingness",
-}
+    tests(_TESTS)

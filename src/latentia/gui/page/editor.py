@@ -278,18 +278,15 @@ class Editor:
                 show_settings()
                 algorithm.on_value_change(show_settings).on_value_change(self._check)
 
-    async def _use(self, title: str, work: str, **more: Any) -> Any:
+    async def _use(self, title: str, work: str, **more: Any) -> None:
         page = self._page
         scratch = page.session.place("workbench_model.toml").as_posix()
         arguments = {"raw": self.draft.tables(), "choice": page.chosen(), "scratch": scratch}
-        answer = await page.session.run(title, work, **arguments, **more)
-        page.go_to("Result")
-        return answer
+        if fitted := await page.session.run(title, work, **arguments, **more):
+            self.draft.replace(fitted)
+            self._lay_out()
+        await page.show_outcome("probs" if page.session.shown["result"] == "pixels" else "result")
 
     async def _estimate(self) -> None:
         settings = self._mle if self._algorithm == "mle" else {}
-        fitted = await self._use(
-            "Estimating", "estimate", algorithm=self._algorithm, settings=settings
-        )
-        self.draft.replace(fitted)
-        self._lay_out()
+        await self._use("Estimating", "estimate", algorithm=self._algorithm, settings=settings)

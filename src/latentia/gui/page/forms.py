@@ -34,11 +34,14 @@ def subject_column(names: list[str]) -> str | None:
     return next(filter(_SUBJECT.fullmatch, names), None)
 
 
-def _fit_button(work: Callable[[], Any], label: str = "Fit") -> None:
+def _fit_button(
+    work: Callable[[], Any],
+) -> Problem:
     """It stays in sight at the foot of the panel, under its errors."""
     with box("stack foot"):
         problem = Problem()
-        action(label, work, lambda: problem)
+        action("Fit", work, lambda: problem)
+    return problem
 
 
 def _one_or_many(values: list[Any]) -> Any:
@@ -60,7 +63,8 @@ class SeriesForm:
         self._population.bind_visibility_from(self._fields["by"], "value", bool)
         self._missing = entry("Codes for a missing value", "such as -200")
         self._missing.value = ", ".join(guess.get("missing", ()))
-        self._problem, self._notes = Problem(), hint()
+        self._problem = Problem()
+        self._stale = hint("The results are still those of the earlier columns. Press Fit.")
         self._states = choice("Number of states", ["auto", *range(1, 13)], "auto")
         with ui.expansion("More columns"), box():
             column("covariates", "Covariates", multiple=True)
@@ -81,7 +85,7 @@ class SeriesForm:
             self._pairs = ui.checkbox("Margins depend on the next state too")
             self._seed = ui.number("Seed", value=0, min=0)
         page.reading_options()
-        _fit_button(self._fit)
+        self._refusal = _fit_button(self._fit)
         for field in (*self._fields.values(), self._missing):
             field.on_value_change(self.read)
 
@@ -90,12 +94,13 @@ class SeriesForm:
         return values | {"missing": words(self._missing.value)}
 
     async def read(self) -> None:
-        """Draw the chosen columns, or say what is wrong with them."""
-        session = self._page.session
+        """Draw the chosen columns, or say what is wrong with them. A result stays until a fit."""
+        session, self._refusal.text = self._page.session, ""
+        chosen, has_result = self.chosen(), bool(session.shown.get("result"))
+        self._stale.visible = has_result and chosen != session.shown.get("choice")
         with self._problem.catching():
-            if (chosen := self.chosen())["columns"]:
+            if chosen["columns"] and not has_result:
                 await session.run("Reading the columns", "choose", choice=chosen)
-                self._notes.text = " ".join(session.shown["notes"])
 
     async def _fit(self) -> None:
         copulas = _one_or_many(self._copulas.value)
@@ -113,6 +118,7 @@ class SeriesForm:
         }
         arguments = {"choice": self.chosen(), "population": self._population.value}
         await self._page.fit("Fitting", "fit", options=options, **arguments)
+        await self.read()
 
 
 def image_form(page: "Page", file: dict[str, Any], states: int = 2) -> None:
@@ -141,7 +147,7 @@ class TrialsForm:
         self._subject = choice("Subject", self._names, subject_column(self._names))
         titles = {name: f"{name}: {spec.desc.rstrip('.')}" for name, spec in MODELS.items()}
         self._models = choice("Models", titles, models, "choose one or more", multiple=True)
-        self._models.on_value_change(self._lay_out).classes("brief")
+        self._models.props(remove="use-chips").on_value_change(self._lay_out)
         self._columns = box()
         self._missed = ui.input("Codes for a missed response", placeholder="such as -1")
         self._block = self._several("Blocks, in which learning starts afresh", "none", "block")
@@ -164,6 +170,7 @@ class TrialsForm:
 
     def _lay_out(self) -> None:
         """A field for each column and parameter of the chosen models, with any earlier value."""
+        self._models.props["display-value"] = ", ".join(self._models.value)
         models = [MODELS[name].fit.model() for name in self._models.value]
         roles = {r: column for m in models for r, column in m.columns.items() if r[0] != "_"}
         names = list(dict.fromkeys(name for m in models for name in m.parameters))
@@ -178,7 +185,7 @@ class TrialsForm:
                     if column.shape:
                         count = math.prod(column.shape)
                         label = f"{role} ({count if count > 1 else 'any'} columns, or numbers)"
-                        source = source or self._called(role)
+                        source = source or []
                         known = list(dict.fromkeys([*self._names, *source]))
                         select = choice(
                             label, known, source, empty, multiple=True, new_value_mode="add"
@@ -228,4 +235,4 @@ class TrialsForm:
         }
         arguments = {"models": self._models.value, "subject": self._subject.value}
         await self._page.session.run("Fitting", "fit_subjects", options=options, **arguments)
-        self._page.go_to("Result")
+        await self._page.show_outcome()

@@ -30,6 +30,8 @@ def describe(block: dict[str, Any]) -> tuple[str, str]:
         for key, value in values.items()
         if isinstance(value, int | float) and key not in ("i", "j", "held")
     ]
+    for key in ("mean", "probs"):
+        numbers += [f"{key} {' '.join(map('{:.3g}'.format, values[key]))}"] if key in values else []
     return block.get("dist") or block["name"], ", ".join(numbers)
 
 
@@ -59,7 +61,7 @@ def edit_text(title: str, tables: dict[str, Any], apply: Apply) -> None:
 
 def _parameter(key: str, value: Any) -> Any:
     if isinstance(value, list):
-        return ui.input(key, value=json.dumps(value, ensure_ascii=False))
+        return ui.textarea(key, value=json.dumps(value, ensure_ascii=False)).props("autogrow")
     return ui.number(key, value=value, format="%.6g").props("step=any")
 
 

@@ -26,7 +26,10 @@ from latentia.gui.session import Session
 _TABS = ("Data", "Result", "Figures", "Model", "Python", "Log")
 _READING = {"sep": "Separator", "decimal": "Decimal mark", "encoding": "Encoding", "sheet": "Sheet"}
 _HEAD = """<script>
-addEventListener("beforeunload", event => { if (window.unsaved) event.preventDefault(); });
+addEventListener("beforeunload", event => {
+  const work = document.querySelector(".busy, .fitted");
+  if (window.unsaved || work) event.preventDefault();
+});
 addEventListener("dragover", event => event.preventDefault());
 addEventListener("drop", event => {
   event.preventDefault();
@@ -111,6 +114,7 @@ class Page:
                 self._form, analyses = ui.tab_panel("Fit"), ui.tab_panel("Analyse")
 
         def offer(kind: str | None) -> None:
+            self._steps.classes(**{"add" if kind else "remove": "fitted"})
             with analyses.clear():
                 analyses_form(self, kind)
 
@@ -139,7 +143,7 @@ class Page:
         self.tabs.on_value_change(self._figures.refresh)
 
     def _result(self) -> None:
-        chart, overview, cards = box(), box(), box()
+        chart, self._cards = box(), box()
 
         def show_series(series: dict[str, Any] | None) -> None:
             is_fitted = bool(series and "probs" in series)
@@ -148,33 +152,23 @@ class Page:
                 if series:
                     outputs.series_card(series)
 
-        def show_overview(png: bytes | None) -> None:
-            with overview.clear():
-                if png:
-                    with box("card figure"):
-                        outputs.picture(png, "The result")
-
-        def show_cards(texts: dict[str, str] | None) -> None:
-            with cards.clear():
-                outputs.text_cards(texts or {})
+        def show_cards(texts: dict[str, tuple[str, bytes]] | None) -> None:
+            with self._cards.clear():
+                outputs.cards(texts or {})
                 if not texts:
                     hint("Press Fit, and what was found appears here.")
 
         def outdate(_: Any) -> None:
             background_tasks.create(self._figures.outdate())
 
-        for topic, show in (
-            ("series", show_series),
-            ("overview", show_overview),
-            ("cards", show_cards),
-        ):
-            self.session.on(topic, show)
+        self.session.on("series", show_series)
+        self.session.on("cards", show_cards)
         for topic in ("file", "choice", "cards"):
             self.session.on(topic, outdate)
         show_cards(None)
 
     def _footer(self) -> None:
-        with box("line status"):
+        with box("line status") as footer:
             text = ui.label("Ready").classes("grow title").props("role=status")
             bar = ui.linear_progress(show_value=False, size="6px").classes("progress")
             cancel = ui.button("Cancel", on_click=self.session.cancel, color="negative")
@@ -183,6 +177,7 @@ class Page:
         def show(job: tuple[str, float | None] | None) -> None:
             text.text, share = job or ("Ready", None)
             bar.value, bar.props["indeterminate"] = share or 0, not share
+            footer.classes(replace="line status" + " busy" * bool(job))
             bar.visible = cancel.visible = job is not None
 
         def warn(line: str) -> None:
@@ -303,9 +298,9 @@ class Page:
         if await self.editor.may_replace():
             before = self.editor.draft.raw
             raw = await self.session.run(title, work, **arguments)
-            self.go_to("Result")
             if self.editor.draft.raw is before or await self.editor.may_replace():
                 self.editor.take(raw)
+            await self.show_outcome()
 
     async def simulate(self, **arguments: Any) -> None:
         path = self.session.place("simulation.csv")
@@ -315,9 +310,17 @@ class Page:
         self.session.remember(path)
         self.go_to("Data")
 
-    def show_outcome(self, name: str) -> None:
-        """Turn to the figure of an analysis if it has one, and otherwise to its text."""
+    async def show_outcome(self, variable: str = "result") -> None:
+        """Turn to the newest card, and give it a figure unless the chart is that."""
         self.go_to("Result")
+        if variable == "result" and self.session.shown["result"] == "chain":
+            return
+        folder = self.session.place("").parent.as_posix()
+        await self.session.run("Drawing", "illustrate", variable=variable, folder=folder)
+        if variable != "result":
+            self._cards.client.run_javascript(
+                f"setTimeout(() => getHtmlElement({self._cards.id})?.scrollIntoView(), 100)"
+            )
 
 
 def _about() -> None:

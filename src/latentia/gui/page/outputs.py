@@ -2,6 +2,7 @@
 
 import base64
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,11 @@ from latentia.gui.page.widgets import Problem, action, box, choice, heading, hin
 if TYPE_CHECKING:
     from latentia.gui.page.layout import Page
 
-_IMPORTS = "import numpy as np\nimport pandas as pd\n\nimport latentia"
+_IMPORTS = """import numpy as np
+import pandas as pd
+
+import latentia
+from latentia import plots"""
 
 
 def picture(png: bytes, text: str) -> ui.element:
@@ -38,14 +43,16 @@ def preview(file: dict[str, Any]) -> None:
 def series_card(series: dict[str, Any]) -> None:
     with box("stack card"):
         Chart(series)
-        holes = f"{series['holes']:,} values are missing. " * bool(series["holes"])
-        hint(f"{holes}Scroll to zoom, and drag to pan.")
+        holes = f"Missing values: {series['holes']:,}. " * bool(series["holes"])
+        hint(" ".join([*series["notes"], f"{holes}Scroll to zoom, and drag to pan."]))
 
 
-def text_cards(cards: dict[str, str]) -> None:
-    for title, text in cards.items():
+def cards(contents: dict[str, tuple[str, bytes]]) -> None:
+    for title, (text, png) in contents.items():
         with box("stack card"):
             heading(title)
+            if png:
+                picture(png, title)
             ui.label(text).classes("text")
 
 
@@ -53,28 +60,54 @@ class Figures:
     """Every view that the library has for the objects at hand. It draws only while it is seen."""
 
     def __init__(self, page: "Page") -> None:
-        self._page, self._is_current = page, False
+        self._page, self._views = page, dict[str, dict[str, Any]]()
+        self._is_current = self._is_drawing = False
         with box("line"):
-            self.menu = choice("View", {}, on_change=self.outdate)
+            self._menu = choice("View", {}, on_change=self._turn)
             for kind in ("png", "pdf", "svg"):
-                save = lambda kind=kind: self._save(kind)  # noqa: E731
-                action(kind.upper(), save, lambda: self._problem).props("outline icon=download")
-        self._problem, self._frame = Problem(), box("figure")
+                button = action(kind.upper(), partial(self._save, kind), lambda: self._problem)
+                button.props("outline icon=download")
+        with box("line") as self._player:
+            self._playing = ui.switch("Play", on_change=self._advance)
+            self._frame = ui.slider(min=0, max=1, value=0, on_change=self.outdate).classes("grow")
+            self._frame.props("aria-label=Iteration")
+        self._problem, self._picture, self._caption = Problem(), box("figure"), hint()
         page.session.on("views", self._offer)
+        page.session.on("result", lambda _: self._offer(page.session.shown["views"], afresh=True))
+        self._offer(None)
 
-    def _offer(self, views: dict[str, str] | None) -> None:
-        self._titles = views = views or {}
-        kept = self.menu.value if self.menu.value in views else next(iter(views), None)
-        self.menu.set_options(views, value=kept)
+    def _offer(self, views: dict[str, dict[str, Any]] | None, afresh: bool = False) -> None:
+        if afresh or views != self._views:
+            self._views = views or {}
+            kept = self._menu.value if self._menu.value in self._views and not afresh else None
+            titles = {name: view["title"] for name, view in self._views.items()}
+            self._menu.set_options(titles, value=kept or next(iter(titles), None))
+            self._describe()
+
+    def _describe(self) -> None:
+        view = self._views.get(self._menu.value, {"frames": 1, "caption": "Open a file first."})
+        self._caption.text, self._player.visible = view["caption"], view["frames"] > 1
+        self._frame.props["max"], self._frame.value = view["frames"] - 1, 0
+
+    async def _turn(self) -> None:
+        self._playing.value = False
+        self._describe()
+        await self.outdate()
+
+    def _advance(self) -> None:
+        if self._playing.value:
+            self._frame.value = (self._frame.value + 1) % (self._frame.props["max"] + 1)
+            self._playing.value = self._frame.value < self._frame.props["max"]
 
     async def _drawn(self, kind: str) -> Path:
-        session, name = self._page.session, self.menu.value
+        session, name = self._page.session, self._menu.value
         path = session.place(f"{self._page.stem}_{name}.{kind}")
-        await session.run("Drawing", "draw", name=name, path=path.as_posix())
+        frame = self._frame.value if self._player.visible else None
+        await session.run("Drawing", "draw", name=name, path=path.as_posix(), frame=frame)
         return path
 
     async def _save(self, kind: str) -> None:
-        if self.menu.value:
+        if self._menu.value:
             self._page.deliver(await self._drawn(kind))
 
     async def outdate(self) -> None:
@@ -82,24 +115,28 @@ class Figures:
         await self.refresh()
 
     async def refresh(self) -> None:
-        if self._is_current or self._page.tabs.value != "Figures":
-            return
-        self._is_current = True
-        with self._problem.catching():
-            self._frame.clear()
-            if name := self.menu.value:
-                png = (await self._drawn("png")).read_bytes()
-                with self._frame.clear():
-                    picture(png, self._titles.get(name, name))
-            else:
-                with self._frame:
-                    hint("Figures appear once there are data.")
+        """Draw the latest wish; those that came and went during a drawing are skipped."""
+        while not (self._is_current or self._is_drawing) and self._page.tabs.value == "Figures":
+            self._is_current = self._is_drawing = True
+            png, name = b"", self._menu.value
+            with self._problem.catching():
+                png = (await self._drawn("png")).read_bytes() if name else b""
+            self._is_drawing = False
+            if self._picture.is_deleted:
+                return
+            with self._picture.clear():
+                if png and name in self._views:
+                    picture(png, self._views[name]["title"])
+                    self._advance()
+
+
+def script_text(blocks: list[tuple[str, str]]) -> str:
+    return "\n\n".join([_IMPORTS, *(code for _, code in blocks)]) + "\n"
 
 
 def python_tab(page: "Page") -> None:
     def show(blocks: list[tuple[str, str]] | None) -> None:
-        script = "\n\n".join([_IMPORTS, *(code for _, code in blocks or ())])
-        text.text = page.session.plain(script) + "\n"
+        text.text = page.session.plain(script_text(blocks or []))
 
     with box("line"):
         hint("This is the code that ran. It works in a folder that holds the files.").classes(

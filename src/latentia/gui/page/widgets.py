@@ -78,8 +78,7 @@ def choice(label: str, options: Any, value: Any = None, empty: str = "", **more:
         select.props("clearable" * (not several))
 
         def describe() -> None:
-            shown = "placeholder" if select.props.get("use-input") else "display-value"
-            select.props[shown] = empty if select.value in (None, []) else None
+            select.style["--empty"] = f"'{empty}'" if select.value in (None, []) else "none"
 
         select.on_value_change(describe)
         describe()
@@ -114,7 +113,6 @@ def picker(
     """A button that asks for a file, and gives `take` the tab's copy of it."""
 
     async def receive(event: Any) -> None:
-        upload.reset()
         with problem().catching(session.plain):
             await event.file.save(path := session.place(event.file.name))
             await take(path)
@@ -126,9 +124,8 @@ def picker(
         on_upload=receive,
         on_rejected=lambda: problem().set_text(limit),
     )
-    upload.classes("hidden").on(
-        "failed", lambda: (upload.reset(), problem().set_text("The file could not be read.")), []
-    )
+    upload.classes("hidden").on("failed", lambda: problem().set_text("The upload failed."), [])
+    upload.on("finish", js_handler=f"() => getElement({upload.id}).$refs.qRef.reset()")
     return picking(ui.button(label, icon="folder_open"), upload), upload
 
 

@@ -1,0 +1,232 @@
+"""From a file to a result, in headless Chromium."""
+
+import json
+import re
+import tomllib
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+import latentia
+from tests.gui.driving import Tab
+
+HOSTILE = ["<script>alert(1)</script>", "=1+1", "$x^$"]
+STATES = np.arange(240) // 30 % 2
+WINDOW = """() => {
+    const {start, end} = getElement(document.querySelector('.chart')).chart.getOption().dataZoom[0];
+    return [start, end];
+}"""
+
+
+@pytest.fixture
+def log(tmp_path, rng):
+    """Two regimes, with five holes, whose columns have hostile names."""
+    y = 6 * STATES + rng.normal(size=len(STATES))
+    y[[10, 11, 12, 100, 101]] = np.nan
+    hours = pd.date_range("2025-01-01", periods=len(y), freq="h")
+    table = pd.DataFrame(dict(zip(HOSTILE, [y, hours, rng.normal(size=len(y))], strict=True)))
+    table.to_csv(path := tmp_path / "log.csv", index=False)
+    return path
+
+
+def fit(tab):
+    tab.click("Fit")
+    tab.sees("Summary")
+    tab.settle()
+
+
+def test_a_series_with_gaps_and_hostile_names(tab, log):
+    tab.open(log)
+    expect(tab.page.get_by_role("columnheader")).to_have_text(HOSTILE)
+    tab.pick("Data columns", HOSTILE[0])
+    tab.pick("Time", HOSTILE[1])
+    tab.sees("Missing values: 5.")
+    fit(tab)
+    tab.sees(f"2 states in {HOSTILE[0]}")
+    states = pd.read_csv(tab.download("Each row's state"))
+    assert list(states)[:3] == ["'=1+1", HOSTILE[0], "state"]
+    assert (states["state"] == STATES).all()
+
+    tab.page.get_by_role("img", name="The series").hover(position={"x": 500, "y": 100})
+    tab.page.mouse.wheel(0, -500)
+    tab.page.wait_for_function(f"({WINDOW})()[0] > 0")
+    start, end = tab.page.evaluate(WINDOW)
+    tab.page.mouse.down()
+    tab.page.mouse.move(1200, 200, steps=4)
+    tab.page.mouse.up()
+    tab.page.wait_for_function(f"({WINDOW})()[0] < {start}")
+    assert end - start < 100
+
+    tab.go_to("Analyse")
+    tab.click("Fill the gaps")
+    tab.sees("5 cells were filled")
+    filled = pd.read_csv(tab.download("gaps filled"))
+    assert list(filled)[-2:] == ["'=1+1", "$x^$"]
+    assert filled[HOSTILE[0]][[10, 11, 12, 100, 101]].to_numpy() == pytest.approx(
+        [0, 0, 0, 6, 6], abs=1
+    )
+    tab.field("Rows ahead").fill("3")
+    tab.click("Forecast")
+    tab.sees("q95")
+    assert pd.read_csv(tab.download("Forecast")).iloc[-1, 0] == "2025-01-11 02:00:00"
+
+    tab.go_to("Figures")
+    expect(tab.page.get_by_role("img", name=re.compile("Regimes"))).to_be_visible()
+    assert tab.saved(lambda: tab.click("PDF")).read_bytes().startswith(b"%PDF")
+    tab.go_to("Python")
+    tab.sees("result = latentia.fit(data, seed=0)")
+    tab.sees("'log.csv'")
+
+
+def test_an_image(tab, tmp_path, rng):
+    truth = np.hypot(*(np.indices((40, 48)) - 20)) < 12
+    pixels = np.clip(80 + 90 * truth + rng.normal(0, 25, truth.shape), 0, 255)
+    Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "disc.png")
+    Image.fromarray(truth.astype(np.uint8)).save(tmp_path / "truth.png")
+    tab.open(tmp_path / "disc.png")
+    with tab.page.expect_file_chooser() as chooser:
+        tab.click("Open true labels…")
+    chooser.value.set_files(tmp_path / "truth.png")
+    tab.sees("Scored against truth.png")
+    fit(tab)
+    expect(tab.page.get_by_role("img", name="Summary")).to_be_visible()
+    with Image.open(tab.download("Each pixel's state")) as labels:
+        wrong = np.mean(np.asarray(labels) != truth)
+    assert wrong < 0.02
+    tab.sees(f"Error rate: {wrong:.2%}")
+
+
+def test_a_table_of_trials(tab, tmp_path):
+    drawn = latentia.cognitive.rw1a1b_sim([[4 + n / 2, 0.3] for n in range(8)], seed=0)
+    who, block, _ = np.indices(np.shape(drawn["choices"])).reshape(3, -1)
+    keys = np.where(np.ravel(drawn["choices"]) == "A", "left", "right")
+    table = pd.DataFrame(
+        {"subject": who, "block": block, "key": keys, "won": drawn["rewards"].ravel()}
+    )
+    table.to_csv(tmp_path / "study.csv", index=False)
+    tab.open(tmp_path / "study.csv")
+    tab.pick("Models", "rw1a1b: Rescorla–Wagner learning with one rate")
+    tab.pick("choices", "key")
+    tab.pick("rewards", "won")
+    tab.click("Fit")
+    tab.complains("give the codes")
+    tab.field("choices codes").fill("left, right")
+    fit(tab)
+    tab.sees("rw1a1b: 8 subjects, 576 trials")
+    roles = {
+        "columns": {"choices": "key", "rewards": "won"},
+        "codes": {"choices": ["left", "right"]},
+    }
+    direct = latentia.fit_subjects(tmp_path / "study.csv", "rw1a1b", **roles).subjects
+    subjects = pd.read_csv(tab.download("Each subject's estimates"))
+    assert subjects["alpha"].to_numpy() == pytest.approx(direct["alpha"].to_numpy())
+
+
+def test_editing_a_model(tab, server):
+    tab.field("Prior from 0 to 0").fill("0.7")
+    tab.complains("row 0 of A sums to 0.8")
+    tab.field("Prior from 0 to 1").fill("0.3")
+    expect(tab.text("sums to")).to_be_hidden()
+    tab.click("Margin of state 1")
+    tab.field("scale").fill("-1")
+    tab.click("Apply")
+    tab.complains("scale must be positive")
+    tab.field("scale").fill("0.5")
+    tab.click("Apply")
+    tab.pick("Variant", "HMC-DN: hidden chain, copulas")
+    tab.click("Copula from 0 to 0")
+    tab.pick("Family", "Gauss")
+    tab.field("tau").fill("0.4")
+    tab.click("Apply")
+    tab.field("Most iterations").fill("0")
+    tab.complains("max_iter")
+    tab.field("Most iterations").fill("4")
+
+    tab.click("New model")
+    tab.sees("edits that are not saved")
+    tab.click("Go back")
+    with tab.page.expect_event("dialog"):
+        tab.page.evaluate("setTimeout(() => location.reload())")
+    assert tab.faults.pop() == "beforeunload"
+    tab.click("Save to pump.toml")
+    expect(tab.text("Unsaved edits")).to_be_hidden()
+    saved = tomllib.loads(text := server.model.read_text())
+    assert text.startswith("# The pump")
+    assert saved["prior"]["A"] == [[0.7, 0.3], [0.2, 0.8]]
+    assert saved["margins"][1]["params"] == {"loc": 4, "scale": 0.5}
+    assert saved["copulas"][0] == {"i": 0, "j": 0, "name": "Gauss", "tau": 0.4}
+    assert saved["ice"] == {"max_iter": 4}
+
+    tab.field("Rows").fill("300")
+    tab.click("Simulate")
+    tab.sees("300 rows, 2 columns")
+    tab.go_to("Model")
+    tab.click("Estimate")
+    tab.sees("Error rate")
+    results = json.loads(tab.download("All results").read_text())
+    model = latentia.pmc.PMCModel(server.model)
+    trace = latentia.pmc.ice(model, latentia.pmc.simulate(model, 300, seed=0)[1])[1]
+    assert results["estimation"]["log_liks"] == pytest.approx(trace.log_liks)
+    tab.go_to("Model")
+    tab.click("Undo")
+    expect(tab.field("Prior from 0 to 0")).to_have_value("0.7")
+
+
+def test_cancelling_ends_the_process_and_keeps_earlier_results(tab, server, log):
+    tab.open(log)
+    tab.pick("Data columns", HOSTILE[0])
+    tab.go_to("Model")
+    tab.click("Classify")
+    tab.sees("Summary")
+    tab.go_to("Model")
+    tab.pick("Estimator", "SEM")
+    tab.field("Most iterations").fill("100000000")
+    tab.click("Estimate")
+    tab.sees(re.compile(r"Estimating: .*iteration \d+ of 100000000"))
+    worker = max(psutil.Process(server.pid).children(), key=psutil.Process.create_time)
+    tab.click("Cancel")
+    tab.complains("Cancelled")
+    worker.wait(timeout=30)
+    assert (pd.read_csv(tab.download("Each row's state"))["state"] == STATES).mean() > 0.95
+
+
+def test_bad_files_and_separate_tabs(tab, server, tmp_path, log):
+    files = {
+        "broken.png": (b"\x89PNG\r\n\x1a\n nothing", "broken.png"),
+        "broken.toml": (b"[model\n", "broken.toml is not a model file"),
+        "huge.csv": (b"y\n" + b"1\n" * 2**20, "over the limit of 1 MB"),
+        "latin.csv": ("débit\n1.5\noops\n3.5\n2.5\n".encode("cp1252"), "latin.csv: .*encoding"),
+    }
+    for name, (content, message) in files.items():
+        (tmp_path / name).write_bytes(content)
+        tab.upload(tmp_path / name)
+        tab.complains(re.compile(message))
+        assert str(server.scratch) not in tab.page.content()
+    tab.field("Encoding").fill("cp1252")
+    tab.click("Read again")
+    tab.complains("line 3, column 'débit': 'oops' is not a number")
+    tab.field("Codes for a missing value").fill("oops")
+    tab.sees("Missing values: 1.")
+
+    other = Tab(tab.page.context, server.link)
+    other.go_to("Data")
+    other.sees("Open a file…")
+    assert "latin.csv" not in other.page.content()
+    expect(other.page.locator(".q-btn-dropdown", has_text="Download")).to_be_disabled()
+
+
+def test_the_browser_is_refused_without_the_link(browser, server):
+    with browser.new_context() as context:
+        page = context.new_page()
+        socket = (
+            server.link.replace("http", "ws") + "_nicegui_ws/socket.io/?EIO=4&transport=websocket"
+        )
+        connect = """link => new Promise(answer => Object.assign(new WebSocket(link),
+            {onopen: () => answer("open"), onerror: () => answer("refused")}))"""
+        assert page.evaluate(connect, socket) == "refused"  # from another origin
+        assert page.goto(server.link.rsplit("/", 2)[0]).status == 403
+        assert page.evaluate(connect, socket) == "open"
