@@ -30,11 +30,11 @@ def _finish(script: Script, kind: str) -> None:
             "chains = " + ("[result]" if kind == "chain" else "list(result.individuals.values())"),
             "states = np.concatenate([own.probs for own in chains]).argmax(axis=1)",
         )
-        vars(result).pop("individuals", None)  # a cache that cannot be pickled
         files.show_series(script)
     files.score(script)
     if result is not None:
         script.say("Summary", result.summary())
+        vars(result).pop("individuals", None)  # a population's cache, which cannot be pickled
     script.show(result=kind)
 
 
@@ -60,7 +60,8 @@ def fit(script: Script, choice: dict, options: dict, population: bool) -> dict[s
         sides[:1] = ["covariates=steady", "row_covariates=changing"]
     data = "dict(zip(names, data))"
     script.run("result = " + call("latentia.fit_population", data, *sides, **options))
-    script.run("result.names = names")
+    # A pickled population cannot work these out, so they are made now.
+    script.run("result.names = names", "parameters, unshrunk = result.parameters, result.unshrunk")
     _finish(script, "population")
     return _fitted(script)
 
