@@ -17,7 +17,7 @@ from latentia.pmc.observing import checked_start, observe
 from latentia.pmc.phases import expanded
 
 _CHUNK_NUMBERS, _MOST_ROWS = 2**21, 250_000
-_GAP_COST = 16  # a missing row that is integrated out needs the memory of this many others
+_GAP_COST = 32  # a missing row that is integrated out needs the memory of this many others
 _LONGEST = 40_000  # rows that cannot be cut
 _FORGOTTEN = 100  # times the rows in which dependence falls by a factor of e
 
