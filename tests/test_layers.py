@@ -8,7 +8,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
-    {"exceptions", "_files", "_validation", "_progress", "_shown"},
+    {"exceptions", "_files", "_validation", "_progress"},
     {"_numerics", "_checkpoints"},
     {"params"},
     {"margins", "copulas", "markov", "hier", "missing", "images"},
@@ -45,6 +45,7 @@ def violations(path, text):
         target = target if target in ROW else "__init__"
         hands_over = target == "plots" and function.startswith(("plot", "report", "_repr_html_"))
         shared = target == "exceptions"  # it imports nothing, and the rest of its row raises them
+        shared |= name == "latentia.__version__"
         allowed = target == own or ROW[target] < ROW[own] or hands_over or shared
         if top == "latentia" and not allowed:
             found.append(f"{path.as_posix()} imports {name}")

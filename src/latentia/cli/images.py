@@ -7,8 +7,9 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._files import atomic_path, check_outputs
+from latentia._shown import check_report_path
 from latentia.cli.chains import DEFAULT_ESTIMATOR, EstimatorOptions, report_classification
-from latentia.cli.options import ModelFile, Output
+from latentia.cli.options import ModelFile, Output, Report, command_line
 from latentia.cli.series import unused_path
 from latentia.exceptions import InputError
 
@@ -49,6 +50,7 @@ def segment(
     probs: Path | None = None,
     save: Path | None = None,
     plot: Path | None = None,
+    report: Report = None,
     ref_image: Reference = None,
 ) -> None:
     """Find the regions of an image, with no model and no starting values.
@@ -66,7 +68,8 @@ def segment(
     import numpy as np
 
     out = out or unused_path(image, "states", ".png")
-    check_outputs([out, probs, save, plot], [image, ref_image])
+    check_outputs([out, probs, save, plot, report], [image, ref_image])
+    check_report_path(report)
     latentia.images.check_segmentation_path(out)
     if plot:
         latentia.plots.check_figure_path(plot)
@@ -81,10 +84,13 @@ def segment(
         result.model.save(save)
     if plot:
         latentia.plots.save_figure(result.plot(), plot)
+    if report:
+        result.options["seed"] = seed
+        result.report(report, command_line())
     print(result.summary(), end="\n\n")
     if truth is not None:
         print(f"Error rate: {latentia.pmc.error_rate(truth, result.labels):.2%}")
-    print(f"Wrote {', '.join(str(path) for path in (out, probs, save, plot) if path)}")
+    print(f"Wrote {', '.join(str(path) for path in (out, probs, save, plot, report) if path)}")
 
 
 def classify_image(

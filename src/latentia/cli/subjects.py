@@ -10,7 +10,8 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._files import atomic_path, check_outputs
-from latentia.cli.options import names
+from latentia._shown import check_report_path
+from latentia.cli.options import Report, command_line, names
 from latentia.cli.series import DataFile, unused_path
 from latentia.exceptions import InputError
 
@@ -58,6 +59,7 @@ def subjects(
     out: Annotated[Path | None, Parameter(alias="-o")] = None,
     trials: Path | None = None,
     plot: Path | None = None,
+    report: Report = None,
     json: bool = False,
     json_file: Annotated[Path | None, Parameter(show=False)] = None,
     seed: int = 0,
@@ -95,7 +97,8 @@ def subjects(
         encoding: The file's text encoding, such as cp1252 or utf-16.
     """
     out = out or unused_path(file, "subjects")
-    check_outputs([out, trials, plot, json_file], [file])
+    check_outputs([out, trials, plot, report, json_file], [file])
+    check_report_path(report)
     if plot:
         latentia.plots.check_figure_path(plot)
     covariates: Any = covariate
@@ -130,10 +133,12 @@ def subjects(
         latentia.io.write_table(table.join(values).reset_index(drop=True), trials)
     if plot:
         latentia.plots.save_figure(found.plot(), plot)
+    if report:
+        found.report(report, command_line())
     as_json = json_module.dumps(found.to_dict(check), indent=2) if json or json_file else ""
     if json_file:
         with atomic_path(json_file) as scratch:
             scratch.write_text(as_json + "\n")
     print(as_json if json else found.summary(check))
-    written = ", ".join(str(path) for path in (out, trials, plot, json_file) if path)
+    written = ", ".join(str(path) for path in (out, trials, plot, report, json_file) if path)
     print(f"\nWrote {written}", file=sys.stderr if json else sys.stdout)

@@ -11,6 +11,7 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.span import Span
 from latentia._numerics.unit import Unit
+from latentia.copulas import CopulaVirt
 from latentia.margins import Margin, MultivariateNormal, Regressed, margin_family
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
@@ -84,3 +85,26 @@ def pair_samples(model: PMCModel, posterior: Posterior) -> dict[Pair, Array]:
     """By pair, (M, 2) pseudo-observations that follow its copula if that is right."""
     points = pair_points(model, posterior)
     return {pair: uv[systematic(weights)] for pair, (uv, weights) in points.items()}
+
+
+def tail_shares(uv: Array, depths: Array, upper: bool) -> Array:
+    """How often both coordinates are within each depth of an end, over how often one should be."""
+    sorted_depths = np.sort((1 - uv if upper else uv).max(axis=1))
+    return np.searchsorted(sorted_depths, depths, side="right") / (len(uv) * depths)
+
+
+def tail_chances(copula: CopulaVirt, depths: Array, upper: bool) -> Array:
+    """What a copula expects of `tail_shares`. The limit at 0 is its tail coefficient."""
+    edge = 1 - depths if upper else depths
+    return (copula.cdf_array(np.column_stack([edge, edge])) + upper * (2 * depths - 1)) / depths
+
+
+def coverage(pit: Array, levels: Array) -> Array:
+    """The share of the rows inside their central forecast interval of each level."""
+    return np.searchsorted(np.sort(np.abs(2 * pit - 1)), levels, side="right") / len(pit)
+
+
+def autocorrelations(x: Array, lags: int) -> Array:
+    """At lags 1 and up. Missing values count as the mean."""
+    x = np.nan_to_num(x - np.nanmean(x))
+    return np.array([x[lag:] @ x[:-lag] for lag in range(1, lags + 1)]) / (x @ x + 1e-300)

@@ -4,7 +4,7 @@
         print(view.title, view.caption, view.code)
         figure = view.draw()
 
-`views` takes any of these, and lists in a fixed order what they allow. Listing computes nothing.
+`views` takes any of these, and lists in a fixed order what they allow. Listing draws nothing.
 
     result      a FitResult, Segmentation, SubjectsResult, SubjectsComparison or PopulationResult
     model       a PMCModel; it takes the place of a FitResult's
@@ -39,6 +39,7 @@ from matplotlib.figure import Figure
 
 from latentia import plots
 from latentia._validation import one_of
+from latentia.population import PopulationResult
 from latentia.regimes import FitResult
 from latentia.segmentation import Segmentation
 from latentia.subjects import SubjectsComparison, SubjectsResult
@@ -74,6 +75,10 @@ class _Entry(NamedTuple):
     applies: Callable[[Any], Any] = lambda _: True
 
 
+def _linked(at: Any) -> bool:
+    return bool(at.model.copulas) and at.model.d == 1
+
+
 # fmt: off
 _GROUPS = {
     "Data and states": [
@@ -81,17 +86,85 @@ _GROUPS = {
                "Each row in the colour of its likeliest state, above the states' probabilities.",
                lambda at: at.image is None),
         _Entry("overview", "series truth= model=", "The data",
-               "The series, its histogram, and each value against the one before."),
-        _Entry("posterior_draws", "chain", "Posterior draws",
-               "Paths that could have made the data. Where they differ, the state is in doubt.",
-               lambda at: at.model.K > 1),
+               "The series, its histogram, and each value against the one before.",
+               lambda at: at.image is None),
         _Entry("segmentation", "image probs truth=", "Regions",
                "Each pixel's likeliest state, and how probable that state is."),
         _Entry("image", "image probs=", "The image", "The image, and the histogram of its values."),
+        _Entry("posterior_draws", "chain", "Posterior draws",
+               "Paths that could have made the data. Where they differ, the state is in doubt.",
+               lambda at: at.model.K > 1),
+    ],
+    "Group": [
+        _Entry("selection", "comparison", "Which model",
+               "Each subject's probability of each model, and how common each model is."),
+        _Entry("estimates", "subjects", "Subjects' estimates",
+               "The subjects in order of each parameter, over the group's typical value."),
+        _Entry("shrinkage", "population", "Shrinkage",
+               "Where each individual's own data point, and where the group draws the estimate."),
+        _Entry("group_effects", "group", "Effects",
+               "How conditions and covariates move the group. A bar that spans 0 is in doubt.",
+               lambda at: len(at.group.effects)),
+        _Entry("predictive_check", "subjects", "Predictive check",
+               "The mean response through a block. It should stay inside the predicted band."),
+    ],
+    "Fitted model": [
+        _Entry("margins", "chain", "Margins",
+               "Each state's fitted law, over the histogram of its rows."),
+        _Entry("effects", "chain", "Covariates and seasons",
+               "What each one does to each state's values, or to its chance of ending.",
+               lambda at: at.model.design.names),
+        _Entry("pseudo_observations", "chain", "Dependence",
+               "Each row against the one before, over the contours of their copula.", _linked),
+        _Entry("pp_qq", "chain", "PP and QQ plots",
+               "The data against the fitted laws. A law that fits follows the diagonal."),
+        _Entry("tail_dependence", "chain", "Tail dependence",
+               "How often an extreme row follows another, in data and copula.", _linked),
+        _Entry("calibration", "chain", "Calibration",
+               "Honest forecasts of the next row give a flat PIT, two diagonals and no memory."),
+        _Entry("candidates", "fit", "Candidate models",
+               "The best models that were tried. A gap in BIC under 2 is a tie; over 10, decisive.",
+               lambda at: len(at.fit.record.candidates) > 1),
     ],
     "Estimation": [
+        _Entry("dashboard", "run", "Dashboard", "The run at a glance."),
+        _Entry("log_likelihood", "run", "Log-likelihood", "It levels off as the run converges."),
+        _Entry("tau_paths", "run", "Kendall's τ", "Each pair's dependence, by iteration.",
+               lambda at: at.run.models[0].copulas),
+        _Entry("copula_families", "run", "Copula families", "Each pair's family, by iteration.",
+               lambda at: at.run.models[0].copulas),
+        _Entry("margin_families", "run", "Margin families", "Each margin's family, by iteration."),
+        _Entry("prior_paths", "run", "Prior",
+               "The joint probability of each pair of successive states, by iteration."),
+        _Entry("margin_paths", "run", "Margin parameters", "Each margin's values, by iteration."),
+        _Entry("multistart", "run", "Starts",
+               "Every start's climb. Several that reach the top make a better maximum unlikely.",
+               lambda at: at.run.multistart_runs),
+        _Entry("playback", "run series", "Playback", "The states and margins at each iteration."),
         _Entry("before_after", "start chain", "States before and after",
                "The states' probabilities under the starting model and under the fitted one."),
+        _Entry("parameter_changes", "start model", "Parameters before and after",
+               "Each parameter's starting value and its fitted one.",
+               lambda at: at.start.K == at.model.K),
+    ],
+    "Gaps and outliers": [
+        _Entry("imputation", "imputation data=", "Imputation",
+               "Each missing value's mean and interval, given all that was observed.",
+               lambda at: len(at.imputation.index)),
+        _Entry("forecast", "forecast data=", "Forecast",
+               "The next rows' mean and interval, and the chance of each state."),
+        _Entry("outliers", "flags data=", "Outliers",
+               "The rows that are too surprising, given those before them."),
+    ],
+    "Tests": [
+        _Entry("verdict", "verdict", "Check of the model",
+               "Each test's distance from what the model makes. Its p-value allows for the rest."),
+        _Entry("gof_heatmap", "gof", "Fit of the copulas",
+               "A small p-value says that the pair's copula does not fit its steps."),
+        _Entry("tau_forest", "taus", "Intervals of τ",
+               "Each pair's Kendall's τ. A pair with few steps, or no parameter, has no interval."),
+        _Entry("margin_cdfs", "adequacy data=", "Fit of the margins",
+               "A small p-value says that the margin does not fit, and names the way it fails."),
     ],
 }
 # fmt: on
@@ -107,10 +180,9 @@ def _at_hand(given: dict[str, Any], names: Mapping[str, str]) -> dict[str, dict[
     result, trace = given["result"], given.get("trace")
     if isinstance(result, FitResult):
         if result._dataset is not None and "data" not in roles:
-            roles["series"] = roles["result"]
-            derive("data", "result", "dataset", result.dataset)
-        if "model" not in roles and "series" in roles:
-            roles["chain"] = roles["result"]
+            roles["data"] = roles["result"]
+        if "model" not in roles and "data" in roles:
+            roles["chain"] = roles["result"] | roles["data"]
         roles["fit"] = roles["result"]
         derive("model", "result", "model", result.model)
     elif isinstance(result, Segmentation):
@@ -121,7 +193,12 @@ def _at_hand(given: dict[str, Any], names: Mapping[str, str]) -> dict[str, dict[
         derive("subjects", "result", "best", result.best)
     elif isinstance(result, SubjectsResult):
         roles["subjects"] = roles["result"]
+    elif isinstance(result, PopulationResult):
+        roles["population"] = roles["group"] = roles["result"]
+    if "subjects" in roles:
+        roles["group"] = roles["subjects"]
     if trace is not None and trace.models:
+        roles["run"] = roles["trace"]
         derive("start", "trace", "models[0]", trace.models[0])
     if "data" in roles:
         roles.setdefault("series", roles["data"])

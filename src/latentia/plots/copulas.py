@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtr, ndtri
@@ -15,13 +17,32 @@ from latentia._numerics import Array
 from latentia._numerics.ranks import dominated_weight, mid_ranks
 from latentia._validation import generator, whole_number
 from latentia.copulas import BivariateLaw, CopulaVirt
+from latentia.diagnostics.residuals import tail_chances, tail_shares
 from latentia.exceptions import InputError
-from latentia.plots.style import literal, save_figure, state_colours
+from latentia.plots.style import (
+    ACCENT,
+    GREY,
+    INK,
+    SMALL,
+    Picture,
+    canvas,
+    dots,
+    label,
+    line,
+    literal,
+    save_figure,
+    state_colours,
+)
 
-_DATA, _MODEL = state_colours(6)[[0, 5]]
+_DATA, _MODEL = ACCENT, INK
 _CELLS = (np.arange(120) + 0.5) / 120
-_SQUARE = {"xlim": (0, 1), "ylim": (0, 1), "xlabel": "u", "ylabel": "v", "aspect": "equal"}
-_MOST_DOTS = 20_000
+_SQUARE: dict[str, Any] = {
+    "xlim": (0, 1),
+    "ylim": (0, 1),
+    "xlabel": "u",
+    "ylabel": "v",
+    "aspect": "equal",
+}
 
 
 def saved(figure: Figure, path: PathLike | None) -> Figure:
@@ -31,9 +52,9 @@ def saved(figure: Figure, path: PathLike | None) -> Figure:
 
 
 def _panels(title: str, rows: int = 1, columns: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(0.6 + 4.2 * columns, 0.5 + 3.8 * rows), layout="constrained")
-    figure.suptitle(literal(title))
-    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+    figure, panels = canvas(None, rows, columns, (1.4 + 3.4 * columns, 0.8 + 3.2 * rows))
+    figure.suptitle(literal(title, 100), color=INK)
+    return figure, list(panels.flat)
 
 
 def _label(copula: CopulaVirt) -> str:
@@ -41,14 +62,15 @@ def _label(copula: CopulaVirt) -> str:
     return ", ".join([copula.name, *values])
 
 
+def _set(axes: Axes, title: str, xlabel: str, ylabel: str, **limits: Any) -> None:
+    label(axes, title[0].upper() + title[1:], xlabel, ylabel, **limits)
+
+
 def _mesh(x: Array, y: Array) -> Array:
     return np.stack(np.meshgrid(x, y), axis=-1)
 
 
-def _dots(axes: Axes, x: Array, y: Array) -> None:
-    step = -(-len(x) // _MOST_DOTS)
-    size = np.clip(6000 / len(x), 2, 16)
-    axes.scatter(x[::step], y[::step], size, color=_DATA, alpha=0.5, linewidths=0, rasterized=True)
+_dots = partial(dots, colour=_DATA)
 
 
 def _mass_levels(density: Array) -> Array:
@@ -63,15 +85,17 @@ def _density(axes: Axes, copula: CopulaVirt) -> None:
     image = axes.imshow(shades, "RdBu_r", origin="lower", extent=(0, 1, 0, 1), vmin=-4, vmax=4)
     bar = axes.figure.colorbar(image, ax=axes, extend="both", shrink=0.8)
     bar.set_ticks([-4, -2, 0, 2, 4], labels=["1/16", "1/4", "1", "4", "16"])
-    axes.set(title="density", **_SQUARE)
+    _set(axes, title="density", **_SQUARE)
 
 
-def _normal_contours(axes: Axes, copula: CopulaVirt) -> None:
+def normal_contours(axes: Axes, copula: CopulaVirt) -> None:
     z = np.linspace(-3.5, 3.5, 141)
     points = _mesh(z, z)
     density = np.exp(copula.logpdf_array(ndtr(points)) - (points**2).sum(axis=-1) / 2)
-    axes.contour(z, z, density, _mass_levels(density), colors=[_MODEL], linewidths=1.2)
-    axes.set(title="density with normal margins", xlabel="Φ⁻¹(u)", ylabel="Φ⁻¹(v)", aspect="equal")
+    axes.contour(z, z, density, _mass_levels(density), colors=[_MODEL], linewidths=0.8)
+    _set(
+        axes, title="density with normal margins", xlabel="Φ⁻¹(u)", ylabel="Φ⁻¹(v)", aspect="equal"
+    )
     axes.set(xlim=z[[0, -1]], ylim=z[[0, -1]])
 
 
@@ -79,37 +103,54 @@ def _cdf(axes: Axes, copula: CopulaVirt) -> None:
     values = copula.cdf_array(_mesh(_CELLS, _CELLS))
     lines = axes.contour(_CELLS, _CELLS, values, np.arange(1, 10) / 10, colors=[_MODEL])
     axes.clabel(lines, fontsize=8)
-    axes.set(title="CDF", **_SQUARE)
+    _set(axes, title="CDF", **_SQUARE)
 
 
 def _samples(axes: Axes, copula: CopulaVirt, n: int, seed: Any) -> None:
     _dots(axes, *copula.sample(whole_number("n", n, 1), generator(seed)).T)
-    axes.set(title=f"{n:,} draws", **_SQUARE)
+    _set(axes, title=f"{n:,} draws", **_SQUARE)
 
 
 def _h_function(axes: Axes, copula: CopulaVirt) -> None:
     v = np.linspace(0, 1, 401)
     for u, colour in zip((0.05, 0.25, 0.5, 0.75, 0.95), state_colours(5), strict=True):
         axes.plot(v, copula.conditional_cdf(v, u), color=colour, label=f"u = {u}")
-    axes.set(**_SQUARE | {"title": "conditional CDF", "xlabel": "v", "ylabel": "h(v | u)"})
-    axes.legend(fontsize=8)
+    _set(axes, **_SQUARE | {"title": "conditional CDF", "xlabel": "v", "ylabel": "h(v | u)"})
+    axes.legend(fontsize=SMALL, frameon=False)
+
+
+def tail(
+    axes: Axes, copula: CopulaVirt, upper: bool, uv: Array | None, look: dict[str, Any]
+) -> None:
+    """How often v is within t of an end when u is. The limit at 0 is the tail coefficient."""
+    t = np.geomspace(1e-3 if uv is None else np.clip(5 / len(uv), 1e-3, 0.1), 0.5, 40)
+    axes.plot(t, tail_chances(copula, t, upper), **look)
+    axes.axhline(copula.tail_dependence()[upper], color=look["color"], linestyle=":", linewidth=1)
+    if uv is not None:
+        axes.plot(t, tail_shares(uv, t, upper), ".", color=look["color"], alpha=0.7)
+    event = "P(V > 1 − t | U > 1 − t)" if upper else "P(V ≤ t | U ≤ t)"
+    label(
+        axes,
+        f"{'Upper' if upper else 'Lower'} tail",
+        "depth t",
+        event,
+        xscale="log",
+        ylim=(-0.03, 1.1),
+    )
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if t[0] > 0.004 else (1,)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+
+
+def tail_keys(data: bool = True) -> dict[str, Any]:
+    keys = {"copula": line(GREY), "its limit": line(GREY, linestyle=":")}
+    return keys | ({"data": line(GREY, marker=".")} if data else {})
 
 
 def _tail(axes: Axes, copula: CopulaVirt, upper: bool, uv: Array | None = None) -> None:
-    """How often v is within t of an end when u is. The limit at 0 is the tail coefficient."""
-    t = np.geomspace(1e-3 if uv is None else min(5 / len(uv), 0.1), 0.5, 60)
-    edge = 1 - t if upper else t
-    both = copula.cdf_array(np.column_stack([edge, edge])) + upper * (2 * t - 1)
-    axes.plot(t, both / t, color=_MODEL, label="copula")
-    axes.axhline(copula.tail_dependence()[upper], color=_MODEL, linestyle=":", label="its limit")
-    if uv is not None:
-        depths = np.sort((1 - uv if upper else uv).max(axis=1))
-        shares = np.searchsorted(depths, t, side="right") / (len(uv) * t)
-        axes.plot(t, shares, ".", color=_DATA, label="data")
-    event = "P(V > 1 − t | U > 1 − t)" if upper else "P(V ≤ t | U ≤ t)"
-    axes.set(title=f"{'upper' if upper else 'lower'} tail", xlabel="t", ylabel=event)
-    axes.set(xscale="log", ylim=(-0.03, 1.1))
-    axes.legend(fontsize=8)
+    tail(axes, copula, upper, uv, {"color": _DATA})
+    keys = tail_keys(uv is not None)
+    axes.legend(keys.values(), keys, fontsize=SMALL, frameon=False)
 
 
 def _alone(panel: Callable[..., None]) -> Callable[..., Figure]:
@@ -128,7 +169,7 @@ def samples(copula: CopulaVirt, n: int = 5000, seed: Any = 42) -> Figure:
 def overview(copula: CopulaVirt, n_samples: int = 2000, seed: Any = 42) -> Figure:
     figure, panels = _panels(_label(copula), 2, 3)
     _density(panels[0], copula)
-    _normal_contours(panels[1], copula)
+    normal_contours(panels[1], copula)
     _samples(panels[2], copula, n_samples, seed)
     _h_function(panels[3], copula)
     _tail(panels[4], copula, upper=False)
@@ -149,8 +190,8 @@ def multi_tau(
     )
     for axes, tau in zip(panels, taus, strict=False):
         member = type(copula)(**copula.constructible_params(copula.params | {"tau_k": tau}))
-        _normal_contours(axes, member)
-        axes.set_title(_label(member).removeprefix(f"{copula.name}, "))
+        normal_contours(axes, member)
+        label(axes, _label(member).removeprefix(f"{copula.name}, "))
     for axes in panels[len(taus) :]:
         axes.remove()
     return figure
@@ -169,7 +210,7 @@ KINDS: dict[str, Callable[..., Figure]] = {
 def _against_diagonal(axes: Axes, fitted: Array, observed: Array, title: str) -> None:
     _dots(axes, fitted, observed)
     axes.axline((np.median(observed),) * 2, slope=1, color=_MODEL, linewidth=1)
-    axes.set(title=title, xlabel="fitted", ylabel="observed")
+    _set(axes, title=title, xlabel="fitted", ylabel="observed")
 
 
 def _pp(axes: Axes, cdf: Array, points: Array) -> None:
@@ -179,16 +220,16 @@ def _pp(axes: Axes, cdf: Array, points: Array) -> None:
 
 def _ranks_on_contours(axes: Axes, copula: CopulaVirt, uv: Array) -> None:
     _dots(axes, *ndtri(uv).T)
-    _normal_contours(axes, copula)
+    normal_contours(axes, copula)
 
 
 def _residuals(axes: Axes, copula: CopulaVirt, uv: Array) -> None:
     _dots(axes, uv[:, 0], copula.conditional_cdf(uv[:, 1], uv[:, 0]))
-    axes.set(**_SQUARE | {"title": "residuals, uniform under the fit", "ylabel": "h(v | u)"})
+    _set(axes, **_SQUARE | {"title": "residuals, uniform under the fit", "ylabel": "h(v | u)"})
 
 
 def fit_diagnostics(copula: CopulaVirt, uv: Array) -> Figure:
-    """Pseudo-observations in blue against a copula in orange."""
+    """Pseudo-observations in purple against a copula in black."""
     figure, panels = _panels(f"{_label(copula)}; {len(uv):,} observations", 2, 3)
     _ranks_on_contours(panels[0], copula, uv)
     _pp(panels[1], copula.cdf_array(uv), uv)
@@ -197,7 +238,7 @@ def fit_diagnostics(copula: CopulaVirt, uv: Array) -> Figure:
     counts = np.histogram2d(uv[:, 1], uv[:, 0], [edges, edges])[0].cumsum(axis=0).cumsum(axis=1)
     levels = np.arange(1, 10) / 10
     panels[2].contour(_CELLS, _CELLS, counts / len(uv), levels, colors=[_DATA], linewidths=0.8)
-    panels[2].set_title("empirical and fitted copula")
+    label(panels[2], "Empirical and fitted copula")
     _residuals(panels[3], copula, uv)
     _tail(panels[4], copula, False, uv)
     _tail(panels[5], copula, True, uv)
@@ -212,11 +253,11 @@ def joint_density(law: BivariateLaw, margins: bool = True, title: str = "") -> F
     left, right = _margins(law)
     low, high = law.quantile_range
     x, y = (np.linspace(side.ppf(low), side.ppf(high), 150) for side in (left, right))
-    figure = Figure(figsize=(6.5, 6), layout="constrained")
+    figure = Picture(figsize=(6.5, 6), layout="constrained")
     figure.suptitle(literal(title or _label(law.copula)))
     grid = figure.add_gridspec(2, 2, width_ratios=(5, 1), height_ratios=(1, 5))
     axes = figure.add_subplot(grid[1, 0] if margins else grid[:, :])
-    shades = axes.contourf(x, y, law.pdf(_mesh(x, y)), 12, cmap="Blues")
+    shades = axes.contourf(x, y, law.pdf(_mesh(x, y)), 12, cmap="Purples")
     axes.set(xlabel=f"left: {left.dist.name}", ylabel=f"right: {right.dist.name}")
     figure.colorbar(shades, ax=axes, location="bottom", label="density", aspect=35)
     if margins:
@@ -230,13 +271,13 @@ def joint_density(law: BivariateLaw, margins: bool = True, title: str = "") -> F
 
 
 def law_diagnostics(law: BivariateLaw, data: Array) -> Figure:
-    """Data in blue against a joint law in orange: the whole, each margin, and the copula."""
+    """Data in purple against a joint law in black: the whole, each margin, and the copula."""
     figure, panels = _panels(f"{_label(law.copula)}; {len(data):,} observations", 2, 3)
     x, y = (np.linspace(column.min(), column.max(), 150) for column in data.T)
     density = law.pdf(_mesh(x, y))
     _dots(panels[0], *data.T)
     panels[0].contour(x, y, density, _mass_levels(density), colors=[_MODEL], linewidths=1.2)
-    panels[0].set(title="joint density", xlabel="left", ylabel="right")
+    _set(panels[0], title="joint density", xlabel="left", ylabel="right")
     uv = np.column_stack([mid_ranks(column) for column in data.T]) / (len(data) + 1)
     for k, (name, side) in enumerate(zip(("left", "right"), _margins(law), strict=True)):
         title = f"{name} quantiles: {side.dist.name}"

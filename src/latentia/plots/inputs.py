@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,12 +32,13 @@ Source = FitResult | PMCModel
 class Timeline:
     """Where rows go along an axis: at their dates or index, or else at their numbers."""
 
+    step = 1.0  # between rows, where there is only one
+
     def __init__(self, n: int, indexes: Sequence[Any] = (None,), breaks: Any = ()) -> None:
         index = indexes[0] if len(indexes) == 1 else None
         self.index = None if index is None or index.nlevels > 1 else index
         self.name = "row" if len(indexes) == 1 else "row, with the sequences end to end"
         self.x, self.kind, self.breaks = np.arange(n, dtype=float), "rows", breaks
-        self.bins = np.unique(np.linspace(0, n, _COLUMNS, endpoint=False).astype(int))
         if (index := self.index) is None:
             return
         dated, self.kind = index.dtype.kind == "M", "names"
@@ -49,14 +51,27 @@ class Timeline:
                 else np.asarray(index, dtype=float)
             )
 
-    @cached_property
+    def part(self, rows: slice) -> Timeline:
+        part, (first, *_) = copy.copy(self), rows.indices(len(self.x))
+        part.x, part.index = self.x[rows], None if self.index is None else self.index[rows]
+        part.step = np.ptp(self.x) / max(len(self.x) - 1, 1)
+        part.breaks = [row - first for row in self.breaks if 0 < row - first < len(part.x)]
+        return part
+
+    @property
+    def bins(self) -> Indices:
+        """The first row of each."""
+        return np.unique(np.linspace(0, len(self.x), _COLUMNS, endpoint=False).astype(int))
+
+    @property
     def edges(self) -> Array:
         """Of the bins, half way between rows."""
-        steps = np.diff(self.x) if len(self.x) > 1 else np.ones(1)
-        return np.append(
-            (self.x - np.append(steps[0], steps[: len(self.x) - 1]) / 2)[self.bins],
-            self.x[-1] + steps[-1] / 2,
+        x = (
+            np.pad(self.x, 1, "reflect", reflect_type="odd")
+            if len(self.x) > 1
+            else self.x + np.arange(-1, 2) * self.step
         )
+        return ((x[1:] + x[:-1]) / 2)[np.append(self.bins, -1)]
 
     def means(self, values: Array) -> Array:
         """Of (N, ...) values, by bin."""
@@ -74,9 +89,9 @@ class Timeline:
             kept.append(np.append(hits, 0)[np.searchsorted(hits, self.bins)])
         return np.unique(np.concatenate(kept))
 
-    def mark(self, panels: Any, rows: slice = slice(None), ticks: int = 8) -> None:
-        """Frame these rows in panels that stand one above the other, and label the lowest."""
-        ends = self.x[rows][[0, -1]]
+    def mark(self, panels: Any, ticks: int = 8) -> None:
+        """Frame the rows in panels that stand one above the other, and label the lowest."""
+        ends = self.x[[0, -1]]
         for axes in (panels := np.ravel(panels)):
             axes.set_xlim(ends + np.array([-1, 1]) * (0.008 * np.ptp(ends) or 0.5))
             for row in self.breaks if len(self.breaks) <= _MOST_BREAKS else ():
@@ -84,8 +99,9 @@ class Timeline:
             if self.kind == "dates":
                 locator = dates.AutoDateLocator(minticks=min(3, ticks // 2), maxticks=ticks + 2)
                 axes.xaxis.set_major_locator(locator)
-                axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-                axes.xaxis.offsetText.set_fontsize(8)
+                axes.xaxis.set_major_formatter(
+                    dates.ConciseDateFormatter(locator, show_offset=False)
+                )
             elif self.kind == "names":
                 axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks * 2 // 3, integer=True))
                 axes.xaxis.set_major_formatter(self._name_at)
@@ -96,10 +112,19 @@ class Timeline:
         for axes in panels[:-1]:
             axes.tick_params(labelbottom=False)
             axes.xaxis.offsetText.set_visible(False)
-        label(panels[-1], x=self.name)
+        days = (
+            dict.fromkeys(f"{day:%Y-%m-%d}" for day in dates.num2date(ends))
+            if self.kind == "dates"
+            else {}
+        )
+        label(
+            panels[-1],
+            x=", ".join(filter(None, [self.name * (ticks > 4 or not days), " to ".join(days)])),
+        )
 
     def _name_at(self, x: float, _: Any) -> str:
-        return literal(self.index[int(x)], 20) if 0 <= x < len(self.x) else ""  # type: ignore[index]
+        row = int(x - self.x[0])
+        return literal(self.index[row], 20) if 0 <= row < len(self.x) else ""  # type: ignore[index]
 
 
 @dataclass

@@ -53,7 +53,7 @@ def stacked(axes: Axes, edges: Array, shares: Array, name: str = "probability") 
     label(axes, y=name, ylim=(0, 1), yticks=[0, 0.5, 1])
 
 
-def _ribbons(axes: Axes, line: Timeline, paths: Sequence[Indices], k: int) -> None:
+def _ribbons(axes: Axes, line: Timeline, paths: Any, k: int) -> None:
     """A row for each path. A bin has the mean of its rows' colours."""
     shares = np.array([[line.means(path == i) for i in range(k)] for path in paths])
     colours = np.clip(shares.transpose(0, 2, 1) @ state_colours(k), 0, 1)
@@ -129,31 +129,28 @@ def regimes(
     return style.to_pyplot(_classified(chain, probs, None, None))
 
 
-def histogram(
-    axes: Axes, values: Array, weights: Array | None = None, alpha: float = 0.85
-) -> Array:
-    """Densities, stacked by (N, K) `weights`. It returns the edges, which hold whole values."""
-    seen = ~np.isnan(values)
-    some = values[seen][:: 1 + len(values) // 20_000] if seen.any() else np.zeros(1)
-    low, high = np.nanmin(values, initial=some[0]), np.nanmax(values, initial=some[0])
-    count, step = (
-        int(np.clip(2 * np.sqrt(len(some)), 10, 70)),
-        np.diff(np.unique(some)).min(initial=np.inf),
-    )
-    if (high - low) / step < 1000:  # on a lattice, which bins must not beat against
-        step = step if high > low else 1.0
-        width = step * np.ceil((high - low + step) / step / count)
-        edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
-    else:
-        edges = np.linspace(low, high, count + 1)
+def bin_edges(values: Array) -> Array:
+    """Even bins over all the values, which do not beat against a lattice that those lie on."""
+    values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+    some, low, high = values[:: 1 + len(values) // 20_000], values.min(), values.max()
+    count = int(np.clip(2 * np.sqrt(len(some)), 10, 70))
+    step = np.diff(np.unique(some)).min(initial=high - low) or 1.0
+    if high - low > 1000 * step:
+        return np.linspace(low, high, count + 1)
+    width = step * np.ceil((high - low + step) / step / count)
+    return low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
+
+
+def histogram(axes: Axes, values: Array, weights: Array | None = None) -> None:
+    """Densities, stacked by the states' (N, K) `weights`."""
+    seen, edges = ~np.isnan(values), bin_edges(values)
     cells = np.searchsorted(edges[1:-1], values[seen])
     shares = np.ones((1, len(cells))) if weights is None else weights[seen].T
     heights = np.array([np.bincount(cells, share, len(edges)) for share in shares])
     colours: Any = [GREY] if weights is None else list(state_colours(len(shares)))
     heights = heights / (max(len(cells), 1) * (edges[1] - edges[0]))
-    axes.stackplot(edges, heights, colors=colours, step="post", linewidth=0, alpha=alpha)
+    axes.stackplot(edges, heights, colors=colours, step="post", linewidth=0)
     label(axes, y="density")
-    return edges
 
 
 def overview(
@@ -184,9 +181,16 @@ def overview(
     for axes, title in zip(panels[0], ("Series", "Histogram", "Successive pairs"), strict=True):
         label(axes, title)
     chain.timeline.mark(panels[:, 0], ticks=5)
-    if k:
-        names = chain.states if len(chain.states) >= k else style.state_labels((), k)
-        legend(panels, style.state_keys(names))
+    if states is not None:
+        labels = end_to_end(truth, states.shape, "the true states")
+        known = chain.states if labels.dtype.kind in "iu" and len(chain.states) >= k else None
+        keys = {
+            f"true {known[i] if known else f'state {style.literal(labels[row], 24)}'}": style.patch(
+                state_colours(k)[i]
+            )
+            for i, row in zip(*np.unique(states, return_index=True), strict=True)
+        }
+        legend(panels, keys)
     return figure
 
 
@@ -197,10 +201,8 @@ def posterior_draws(
     chain, count = Chain.of(source, data), whole_number("count", count, 1, 200)
     states, line = chain.probs.argmax(axis=1), chain.timeline
     with numerical_work():
-        run, rng = filtered(chain.model, chain.data, None), generator(seed)
-        paths = [
-            owned(run.steps.model, run.sample(rng, 1)[0]).astype(np.int16) for _ in range(count)
-        ]
+        run = filtered(chain.model, chain.data, None)
+        paths = owned(run.steps.model, run.sample(generator(seed), count))
     chain.channels = chain.channels[:1]
     figure, panels = _channels(chain, ax, states, [0.22, 2.2])
     _ribbons(panels[1], line, [states], chain.model.K)

@@ -240,3 +240,22 @@ def heat_map(
         ink = INK if colours[row, column, :3] @ [0.3, 0.6, 0.1] > 0.55 else "white"
         size = SMALL if len(columns) <= 6 else SMALL - 2
         axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=size)
+
+
+def right_column(axes: Axes, texts: Sequence[str]) -> None:
+    """A text beyond the end of each of `named_rows`."""
+    for row, text in enumerate(texts):
+        place = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+        axes.annotate(text, (1, row), (8, 0), va="center", size=SMALL, color=INK, **place)  # type: ignore[arg-type]
+
+
+def forest(axes: Axes, names: Sequence[str], values: Array, colours: Any = ACCENT) -> None:
+    """(3, rows) estimates with their lower and upper ends, as bars and in figures."""
+    axes.axvline(0, color=GREY, linewidth=0.9)
+    axes.hlines(range(len(names)), values[1], values[2], colours, linewidth=2)
+    axes.scatter(values[0], range(len(names)), 36, colours, zorder=3)
+    named_rows(axes, names)
+    texts = [
+        f"{x:.3g}" + f"  ({low:.3g} to {high:.3g})" * bool(low <= high) for x, low, high in values.T
+    ]
+    right_column(axes, [text.replace("-", "−") for text in texts])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Segmentation(Shown):
     converged: bool
     source: str | None  # the image's file
     findings: list[str] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)  # of the call, for a report
 
     @property
     def n_states(self) -> int:

@@ -72,9 +72,9 @@ class SubjectsComparison(Shown):
 
     def plot(self) -> Any:
         """Each subject's model probabilities, and the group's."""
-        from latentia.plots import subjects
+        from latentia import plots
 
-        return subjects.selection(self.selection.models, self.subjects)
+        return plots.selection(self)
 
     def __repr__(self) -> str:
         return self.summary()

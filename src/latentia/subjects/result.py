@@ -47,6 +47,11 @@ class SubjectsResult(Shown):
         self.bic = float(integrated_bic(fit.log_ml, fit.error, self.n_params, self.n_trials))
 
     @functools.cached_property
+    def options(self) -> dict[str, Any]:
+        """Those of the call that are known, for a report."""
+        return {"subject": self._study.names.name, "seed": self._seed}
+
+    @functools.cached_property
     def _estimates(self) -> GroupEstimates:
         return GroupEstimates(self._layout, self.fit)
 
@@ -180,9 +185,9 @@ class SubjectsResult(Shown):
 
     def plot(self) -> Any:
         """Each subject's estimates beside the group's, and the predictive check."""
-        from latentia.plots import subjects
+        from latentia import plots
 
-        return subjects.estimates(self.group, self.subjects, self.predictive_check(), self.name)
+        return plots.estimates(self, check=True)
 
     def __repr__(self) -> str:
         return self.summary()
