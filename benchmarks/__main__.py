@@ -28,6 +28,7 @@ SUITES = [
     "subject_studies",
     "populations",
     "workers",
+    "growth",
 ]
 
 if __name__ == "__main__":
