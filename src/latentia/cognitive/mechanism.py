@@ -19,6 +19,7 @@ import numpy as np
 from numba.core import errors
 
 from latentia._numerics import Array, Indices, Mask, lanes
+from latentia._numerics.compiled import can_cache
 from latentia._numerics.lanes import (
     LANES,
     OPTIONS,
@@ -269,7 +270,7 @@ class Mechanism:
         twin.__qualname__ = (
             f"{loop.__name__}_{digest}"  # Numba's cache would miss a callee's change
         )
-        return numba.njit(cache=self.is_own, nogil=True, **OPTIONS)(twin)
+        return numba.njit(cache=self.is_own and can_cache(), nogil=True, **OPTIONS)(twin)
 
     @functools.cached_property
     def _loops(self) -> tuple[Any, Any]:
