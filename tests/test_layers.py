@@ -9,7 +9,7 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
     {"exceptions", "_files", "_validation", "_progress"},
-    {"_numerics", "_checkpoints"},
+    {"_shown", "_numerics", "_checkpoints"},
     {"params"},
     {"margins", "copulas", "markov", "hier", "missing", "images"},
     {"_diagnostics", "cognitive"},
