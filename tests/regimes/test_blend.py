@@ -85,6 +85,13 @@ def test_sizes_stay_positive_in_any_units_and_after_saving(tmp_path):
     assert_allclose(again.impute().mean, laws.mean, rtol=1e-6)
 
 
+def test_a_root_near_zero_stays_positive():
+    y = np.where(HOLES, np.nan, (drifting() + 2.5) ** 2 + 0.01)
+    laws = latentia.fit(y, 1, season=24, margins="gamma", copulas=None).impute(quantiles=[1e-6])
+    assert laws.weights["root smoother"].max() > 0.9
+    assert laws.quantile_values.min() > 0.004
+
+
 def test_counts_stay_whole(rng):
     y = rng.poisson(20 * np.exp(drifting() / 3))
     result = latentia.fit(np.where(HOLES, np.nan, y), 1, season=24, margins="nbinom", copulas=None)

@@ -100,13 +100,14 @@ class PoweredLaws:
     power: float
     means: Array
     sds: Array
+    floor: float  # of a root, so that positive data do not become 0
 
     def at(self, scores: Array) -> Array:
         """The values at normal scores that broadcast against the cells, on the last axis."""
         z = self.means + self.sds * scores
         if self.power == 1:
             return z
-        return np.maximum(z, 0) ** (1 / self.power) if self.power else np.exp(z)
+        return np.maximum(z, self.floor) ** (1 / self.power) if self.power else np.exp(z)
 
     def moments(self) -> tuple[Array, Array]:
         scores, weights = gauss_hermite(24)
@@ -182,6 +183,7 @@ class Smoother:
         means, spreads, links = _filter(y, data.starts, loadings, variances, decays, self.noise)
         _smooth(y, data.starts, loadings, decays, means, spreads, links)
         sds = np.sqrt(np.maximum(spreads[data.missing], self.noise))
+        floor = 0.75 * math.sqrt(np.nanmin(data.y)) if self.power == 0.5 else 0.0
         return PoweredLaws(
-            self.power, self.centre + self.scale * means[data.missing], self.scale * sds
+            self.power, self.centre + self.scale * means[data.missing], self.scale * sds, floor
         )
