@@ -20,7 +20,7 @@ def table(tmp_path, monkeypatch):
 
 
 def test_groups_become_individuals(table):
-    options = "-c y --by id --population -k 2 --covariate age --vary loc --vary transition[0,1]"
+    options = "-c y --by id --population -k 2 --covariate age --vary loc,transition[0,1]"
     outputs = "-o s.csv --individuals who.csv --save m.toml --json out.json"
     assert main(["fit", "all.csv", *options.split(), *outputs.split()]) == 0
     vary = ["loc", "transition[0,1]"]
@@ -39,8 +39,17 @@ def test_a_series_is_cut_into_individuals(table, capsys):
     assert len(pd.read_csv("all_states.csv")) == len(table)
 
 
-def test_a_folder(table):
+def test_cuts_may_start_at_the_same_stamp(table):
+    table.assign(day=np.repeat(["2024-01-01", "2024-01-02"], 400)).to_csv("all.csv", index=False)
+    options = "-c y --time day --cut 200 --population -k 2 --individuals who.csv"
+    assert main(["fit", "all.csv", *options.split()]) == 0
+    assert list(pd.read_csv("who.csv")["start"]) == [0, 200, 400, 600]
+
+
+def test_a_folder(table, capsys):
     table.to_parquet("parts", partition_cols=["id"])
+    assert main(["fit", "parts", "--by", "id", "--population", "--checkpoint", "parts/k"]) == 1
+    assert "lies among the data" in capsys.readouterr().err
     assert main(["fit", "parts", "-c", "y", "--by", "id", "--population", "-k", "2"]) == 0
     assert list(pd.read_csv("parts_individuals.csv")["id"]) == [f"a{n}" for n in range(8)]
 

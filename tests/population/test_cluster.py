@@ -6,7 +6,7 @@ from distributed import Client, LocalCluster
 
 import latentia
 from latentia import cognitive, hier
-from latentia._numerics import resident
+from latentia._numerics import parallel, resident
 from latentia.cli import main
 from tests.oracles import populations
 
@@ -15,7 +15,7 @@ NORMAL = {"states": 2, "margins": "norm"}
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with (
         LocalCluster(n_workers=2, **options) as cluster,
         Client(cluster, set_as_default=False) as own,
@@ -136,6 +136,23 @@ def test_the_command_takes_a_scheduler(client, data, alone, tmp_path, capsys):
     assert main(["fit", str(file), *options.split(), "--scheduler", client.scheduler.address]) == 0
     assert f"{alone.log_ml:.2f}" in capsys.readouterr().out
     assert tasks_done(client) > before + 30
+
+
+def test_the_command_reports_an_idle_or_lost_cluster(tmp_path, capsys, caplog, monkeypatch):
+    (file := tmp_path / "y.csv").write_text("y\n1\n2\n")
+    with LocalCluster(n_workers=0, dashboard_address="127.0.0.1:0", host="127.0.0.1") as idle:
+
+        def lose_the_scheduler(*_, **__):
+            futures = [(own := parallel.cluster()).submit(abs, n) for n in range(2)]
+            idle.close()
+            return [*parallel.gathered(own, futures)]
+
+        monkeypatch.setattr(latentia, "fit", lose_the_scheduler)
+        assert main(["fit", str(file), "--scheduler", idle.scheduler_address]) == 1
+    assert "has no workers yet" in caplog.text
+    assert "lost the work" in capsys.readouterr().err
+    assert main(["fit", str(file), "--scheduler", "tpc://127.0.0.1:1"]) == 1
+    assert "unknown address scheme" in capsys.readouterr().err
 
 
 def test_a_worker_is_lost_in_mid_fit(client, data, alone, monkeypatch):

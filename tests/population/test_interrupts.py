@@ -87,6 +87,18 @@ def test_a_population_resumes(ctrl_c, tmp_path):
     assert resumed.log_ml == pytest.approx(whole.log_ml, abs=0.05)
 
 
+def test_an_interrupt_that_numba_renames_is_still_one(y, monkeypatch):
+    original, calls = Likelihood.__call__, itertools.count()
+
+    def as_numba_does(*arguments):
+        if next(calls) == 60:
+            raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+        return original(*arguments)
+
+    monkeypatch.setattr(Likelihood, "__call__", as_numba_does)
+    assert latentia.fit(y).reason == "interrupted"
+
+
 def test_subjects_resume(ctrl_c, tmp_path):
     sim = cognitive.rw1a1b_sim(
         np.column_stack([np.linspace(2, 8, 12), np.linspace(0.2, 0.7, 12)]), seed=0

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -203,6 +205,66 @@ def test_a_folder_of_parquet_files_gives_the_table_s_answer(small, tmp_path):
         fit_population(tmp_path / "cut", 2, by="id", columns="y")
 
 
+def test_a_result_survives_pickling(small):
+    found = fit_population(dict(enumerate(small.y)), **NORMAL)
+    fresh = pickle.loads(pickle.dumps(found))
+    assert fresh.summary() == found.summary()
+    used = pickle.loads(pickle.dumps(found))
+    pd.testing.assert_frame_equal(used.unshrunk, found.unshrunk)
+    np.testing.assert_array_equal(used.individuals[3].states, found.individuals[3].states)
+
+
+def test_seasons_start_with_each_individual_of_a_table(small):
+    y, options = small.y + 2 * np.sin(np.arange(120) * 2 * np.pi / 17), {"season": {17: 1}}
+    listed = fit_population(list(y), **NORMAL, **options)
+    tabled = fit_population(as_table(y), **NORMAL, **options, by="id")
+    assert tabled.log_ml == pytest.approx(listed.log_ml, abs=1e-6)
+
+
+def test_labels_follow_their_rows_in_every_form(small):
+    known = np.where(np.arange(120) % 9, None, np.array(["low", "high"])[small.states])
+    expected = fit_population(list(small.y), **NORMAL, labels=list(known)).log_ml
+    mixed = as_table(small.y).assign(known=known.ravel(), t=np.tile(range(120), 12))
+    mixed = mixed.sort_values("t", kind="stable")
+    for labels in ("known", mixed["known"], mixed["known"].to_numpy()):
+        found = fit_population(mixed, **NORMAL, by="id", columns="y", labels=labels)
+        assert found.log_ml == pytest.approx(expected, abs=1e-6)
+    backwards = dict([*enumerate(known)][::-1])
+    found = fit_population(dict(enumerate(small.y)), **NORMAL, labels=backwards)
+    assert found.log_ml == pytest.approx(expected, abs=1e-6)
+
+
+def test_covariates_find_their_individuals(small):
+    ages, names = np.arange(12.0) ** 2, [*range(12)][::-1]
+    expected = fit_population(list(small.y), **NORMAL, covariates={"age": ages}).log_ml
+    named = pd.DataFrame({"age": ages}, pd.Index(names, name="id")).sort_index()
+    for covariates in ({"age": ages}, named):
+        data = dict(zip(names, small.y, strict=True))
+        found = fit_population(data, **NORMAL, covariates=covariates)
+        assert found.log_ml == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_wide_table_s_names_are_not_the_channel_s(small):
+    wide = pd.DataFrame(small.y.T, columns=pd.date_range("2024-01-25", periods=12))
+    found = fit_population(dict(wide.items()), **NORMAL)
+    assert found.columns == ["y"]
+    assert "2024-01-26" in found.individuals
+    assert "2024-01" not in found.individuals
+
+
+def test_a_stuck_sensor_is_named(small, result):
+    data = dict(enumerate(small.y)) | {"stuck": np.full(50, 1.0)}
+    assert "Far from the other individuals: stuck" in " ".join(fit_population(data, 2).findings)
+    assert not any("Far from" in finding for finding in result.findings)
+
+
+def test_a_move_that_is_never_made_gets_no_interval(rng):
+    y = 5 * np.repeat([0, 1, 2, 0], 20) + rng.normal(0, 0.4, (8, 1)) + rng.standard_normal((8, 80))
+    group = fit_population(list(y), 3, margins="norm", forbidden=[(1, 0)]).group
+    assert list(group["role"][:4]) == ["varies", "varies", "held", "held"]
+    assert group.loc["transition[1,0]", "estimate"] == 0
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -211,6 +273,9 @@ def test_a_folder_of_parquet_files_gives_the_table_s_answer(small, tmp_path):
         ({"margin": "t"}, "unknown option 'margin'"),
         ({"covariates": {"age": [1, 2]}}, "a row for each of the 12 individuals"),
         ({"covariates": {"age": [np.nan, *range(11)]}}, "individual 0 has no age"),
+        ({"covariates": {"wind": np.arange(1440.0)}}, "as row_covariates"),
+        ({"covariates": pd.DataFrame({"age": range(12)})[::-1]}, "by their order or by their"),
+        ({"by": ["id", "day"]}, "the one column of individuals"),
         ({"covariates_on": "loc"}, "needs covariates"),
         ({"by": "id"}, "column of individuals in a table"),
         ({"client": "localhost"}, "dask.distributed.Client"),

@@ -31,8 +31,16 @@ _is_shared: ContextVar[bool] = ContextVar("is_shared", default=False)
 @contextmanager
 def numerical_work() -> Iterator[None]:
     """One BLAS thread, so sums have one order; and no warnings about log 0, which is meant."""
-    with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        yield
+    try:
+        with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+            yield
+    except SystemError as error:  # Numba's name for a Ctrl-C that comes as a kernel returns
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
 
 
 @contextmanager
@@ -143,6 +151,9 @@ def _as_worthwhile(function: Callable[[Any], T], items: Sequence[Any]) -> Iterat
 def gathered(client: Any, futures: list[Any]) -> Iterator[Any]:
     """Their results in order. An error or an interrupt cancels the others."""
     try:
+        for future in futures:  # an interrupted `gather` would log an error for each that is left
+            if future.status != "finished" and (future.exception() or future.cancelled()):
+                future.result()
         yield from client.gather(futures)
     finally:
         client.cancel(futures)

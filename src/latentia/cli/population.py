@@ -1,5 +1,6 @@
 """`latentia fit --population`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import latentia
-from latentia.cli.options import UsageError, names
+from latentia.cli.options import UsageError
 from latentia.cli.search import FitOptions, Repeated
 from latentia.cli.series import SeriesOptions, Study
 from latentia.exceptions import InputError
@@ -49,7 +50,7 @@ class PopulationOptions:
         if search.copulas is None:
             del keywords["copulas"]
         # A parameter's name may hold commas, as transition[0,1] does.
-        words = [word for text in self.vary for word in ([text] if "[" in text else names(text))]
+        words = [w.strip() for text in self.vary for w in re.split(r",(?![^\[]*\])", text) if w]
         return keywords | ({"vary": words} if words else {})
 
     def fit_folder(
@@ -87,6 +88,8 @@ class PopulationOptions:
             [own.index[0] for own in data] if self.cut else by.unique(),
             name="start" if self.cut else by.name,
         )
+        if index.has_duplicates:  # stamps may repeat, and row numbers do not
+            index = pd.RangeIndex(0, len(study.pieces[0]), self.cut, name="start")
         if covariates := sides.pop("covariates", None):
             sides["covariates"], sides["row_covariates"] = sorted_covariates(covariates, index)
         sequences = dict(zip(index, data, strict=True))

@@ -15,6 +15,7 @@ from latentia.cli.options import UsageError
 from latentia.cli.population import DEFAULT_POPULATION, PopulationOptions
 from latentia.cli.search import DEFAULT_FIT, FitOptions
 from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, unused_path
+from latentia.exceptions import InputError
 
 
 def _states(chains: Sequence[Any]) -> dict[str, Any]:
@@ -63,6 +64,9 @@ def fit(
         out = out or unused_path(file, "states")
     outputs = [out, individuals, save, plot, report, json_file]
     check_outputs([*outputs, checkpoint], [file])
+    for path in (*outputs, checkpoint):
+        if is_folder and path and path.resolve().is_relative_to(file.resolve()):
+            raise InputError(f"cannot write {path}: it lies among the data in {file}")
     if plot:
         latentia.plots.check_figure_path(plot)
     if is_folder:

@@ -300,6 +300,14 @@ class _Run:
         error = posteriors.integrate(self.law, self.rng)
         return self._result(posteriors, error, stop is Stop.MAXIMUM, stop.value)
 
+    @numerical_work()
+    def to_the_end(self) -> GroupFit:
+        most = self.config.mstep_maxit
+        if self.config.integration == "cubature":
+            self.open(min(2, most))
+            return self.finish_by_cubature(most)
+        return self.finish(self.posteriors(self.open(min(_OPENING, most))), most)
+
     def unfinished(self) -> GroupFit:
         """The law so far, with normal posteriors from the last modes."""
         (posteriors := CubaturePosteriors(self.likelihoods, self.modes)).describe(self.law)
@@ -348,10 +356,7 @@ def fit_group(
     with numerical_work():
         run = _Run(spread, start, config, starts, report, checkpoint)
         try:
-            evidence = run.open(min(2 if by_cubature else _OPENING, config.mstep_maxit))
-            if by_cubature:
-                return run.finish_by_cubature(config.mstep_maxit)
-            return run.finish(run.posteriors(evidence), config.mstep_maxit)
+            return run.to_the_end()
         except KeyboardInterrupt:
             if not isinstance(run.law, NormalLaw):
                 raise

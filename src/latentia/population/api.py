@@ -112,7 +112,8 @@ def fit_population(
             with `by`, names of columns.
         covariates_on: Where they act, in the words of `vary`; or such, by covariate. By default,
             on all that varies.
-        row_covariates: Covariates that change from row to row, as `fit` takes them.
+        row_covariates: Covariates that change from row to row, as `fit` takes them; or, like
+            `labels`, in a dict by individual. With a table, `labels` names a column.
         covariance: "diagonal", or "full" to fit the correlations between parameters.
         copulas: As in `fit`, but none by default: to a pooled fit, differences between individuals
             look like dependence between rows.
@@ -129,12 +130,16 @@ def fit_population(
     settings |= {"mstep_maxit": whole_number("max_iter", max_iter, 1), "max_restarts": 0}
     config = EMConfig().with_options(settings)
     with on_cluster(client):
-        source = source_of(sequences, by, columns, covariates, checked_jobs(n_jobs))
+        sides = {"covariates": row_covariates, "labels": options.pop("labels", None)}
+        source = source_of(
+            sequences, by, columns, covariates, {k: v for k, v in sides.items() if v is not None},
+            seasonal=options.get("season") is not None, n_jobs=checked_jobs(n_jobs),
+        )  # fmt: skip
         if len(source.names) < 2:
             raise InputError(f"a population needs two or more individuals, not {len(source.names)}")
         design, rows = _design(source)
         options |= {"states": states, "copulas": copulas, "seed": seed}
-        options |= {"covariates": row_covariates, **source.sample.sides}
+        options |= {"covariates": None, **source.sample.sides}
         chosen = {"vary": listed(vary), "covariance": covariance, "integration": integration}
         kept = Checkpoint(
             checkpoint,

@@ -22,6 +22,7 @@ from latentia.pmc.uncertainty.parameters import Parameter, named_parameters
 KINDS = ("transitions", "margins", "dependence", "tails", "effects")
 _CUSHION = 0.1  # the width over which a coordinate slows down before its limit
 _STRIDE = 100  # times the usual step of differences, which a large level would round away
+_TINY = 1e-300  # stands for 0 under a logarithm
 _LEAST_INFORMATION = 0.1  # in all the data, for a parameter to be fitted again
 
 
@@ -39,7 +40,7 @@ def link_of(parameter: Parameter) -> Axis:
     """The scale on which a parameter's spread between individuals is reported."""
     low, high = parameter.low, parameter.high
     if low >= 0:
-        return Axis(1e-300, 1 - 1e-16, "logit") if high <= 1 else Axis(1e-300, 1e300, "log")
+        return Axis(_TINY, 1 - 1e-16, "logit") if high <= 1 else Axis(_TINY, 1e300, "log")
     return Axis(-1 + 1e-16, 1 - 1e-16, "atanh") if -1 <= low < high <= 1 else Axis(-np.inf, np.inf)
 
 
@@ -125,7 +126,9 @@ class Coordinates:
         """From (…, parameters) values on those scales."""
         inverses = {"linear": np.positive, "log": np.exp, "logit": expit, "atanh": np.tanh}
         values = [inverses[axis.scale](linked[..., n]) for n, axis in enumerate(self.links)]
-        return np.clip(np.stack(values, axis=-1), *np.transpose([p[2:] for p in self.parameters]))
+        every = np.stack(values, axis=-1)
+        every[np.abs(every) < 2 * _TINY] = 0.0
+        return np.clip(every, *np.transpose([p[2:] for p in self.parameters]))
 
     def slopes(self, theta: Array) -> Array:
         """(parameters, D) derivatives of `linked`."""

@@ -35,6 +35,8 @@ def _evaluate(
 class ChainLikelihoods:
     """For `hier`. The individuals lie in the `batches` in order, `counts` in each."""
 
+    picklable = True
+
     def __init__(
         self, coordinates: Coordinates, batches: Resident, counts: Any, names: Sequence[Any]
     ) -> None:

@@ -28,7 +28,9 @@ class _ByName(Mapping[Any, FitResult]):
         self._names, self._make = names, make
 
     def __getitem__(self, name: Any) -> FitResult:
-        return self._make(self._names.get_loc(name))
+        if not isinstance(place := self._names.get_loc(name), int | np.integer):
+            raise KeyError(name)  # pandas takes "2024-03" for all the days of a month
+        return self._make(int(place))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._names)
@@ -65,6 +67,9 @@ class PopulationResult(Population, Shown):
         self.converged, self.reason = fit.converged, fit.reason
         self.n_params = pooled.n_params + len(fit.law.free) - len(coordinates.moving)
         self.bic = float(self.evidence["bic"].iloc[1])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "individuals"}
 
     @cached_property
     def individuals(self) -> Any:
@@ -104,7 +109,12 @@ class PopulationResult(Population, Shown):
     @cached_property
     @numerical_work()
     def _slopes(self) -> Array:
-        return self.coordinates.slopes(self.law.coefficients[0])
+        # A move that is never made follows the others of its row, but the data say nothing of it.
+        made = [
+            not p.name.startswith("transition[") or p.value * self.n_obs > 0.01
+            for p in self.coordinates.parameters
+        ]
+        return self.coordinates.slopes(self.law.coefficients[0]) * np.c_[made]
 
     @cached_property
     @numerical_work()

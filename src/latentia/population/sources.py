@@ -18,6 +18,7 @@ from latentia._validation import listed, suggestion
 from latentia.exceptions import InputError
 from latentia.pmc import PMCModel
 from latentia.pmc.observations import Observations, holds_sequences
+from latentia.pmc.observing import joined
 from latentia.pmc.steps import needs_grid
 from latentia.regimes import FitResult
 from latentia.regimes.dataset import Dataset
@@ -93,27 +94,38 @@ def sorted_covariates(tables: list[pd.DataFrame], names: pd.Index) -> tuple[Any,
 class Layout:
     """The columns of a long table."""
 
-    by: str
+    by: Any
     columns: list[str] | None
     covariates: list[str]
+    labels: list[str]  # at most one
 
-    def split(self, table: pd.DataFrame) -> InMemory:
+    @property
+    def beside(self) -> list[str]:
+        return self.covariates + self.labels
+
+    def split(self, table: pd.DataFrame, recount: bool = False) -> InMemory:
+        """With `recount`, each individual's rows are numbered from 0."""
         present = [str(name) for name in table]
-        for name in [self.by, *(self.columns or ()), *self.covariates]:
+        for name in [self.by, *(self.columns or ()), *self.beside]:
             if name not in table:
                 raise InputError(f"there is no column {name!r}{suggestion(name, present)}")
+            if present.count(str(name)) > 1:
+                raise InputError(f"several columns are called {name!r}")
         if (blank := table[self.by].isna()).any():
             raise InputError(f"row {table.index[blank][0]} has no {self.by}")
-        columns = self.columns or [n for n in table if n not in (self.by, *self.covariates)]
+        columns = self.columns or [n for n in table if n not in (self.by, *self.beside)]
         if len(columns) != 1 and not self.columns:
             raise InputError(f"say which columns hold the data, among {', '.join(present[:40])}")
         groups = table.groupby(self.by, sort=False, observed=True)
         names, parts = zip(*groups, strict=True) if len(table) else ((), ())
-        index = pd.Index(names, name=self.by)
+        index = pd.Index(names, name=self.by, tupleize_cols=False)
+        parts = tuple(part.reset_index(drop=True) if recount else part for part in parts)
         steady, changing = sorted_covariates(
             [part[self.covariates] for part in parts if self.covariates], index
         )
         sides = {"covariates": changing} if changing else {}
+        if self.labels:
+            sides["labels"] = [part[self.labels[0]] for part in parts]
         return InMemory(index, [part[columns] for part in parts], [1] * len(parts), steady, sides)
 
 
@@ -131,12 +143,11 @@ class _File:
         wanted = wanted and [name for name in wanted if name in self.schema.names]
         try:
             table = self.fragment.to_table(self.schema, wanted, use_threads=False).to_pandas()
-            found = layout.split(table.reset_index(drop=True))
+            found = layout.split(table.reset_index(drop=True), recount=True)
         except (ValueError, OSError) as error:
             raise InputError(f"{self.fragment.path}: {error}") from None
         if found.sides:
             raise InputError(f"{self.fragment.path}: a covariate changes within an individual")
-        found.sequences = [each.reset_index(drop=True) for each in found.sequences]
         return found
 
     def survey(self) -> tuple[pd.Index, list[int], Any]:
@@ -224,24 +235,45 @@ def _sequences_of(individual: Any) -> Iterator[Any]:
     return iter(individual if several else [individual])
 
 
-def source_of(data: Any, by: Any, columns: Any, covariates: Any, n_jobs: int | None) -> Any:
+def source_of(
+    data: Any, by: Any, columns: Any, covariates: Any, sides: dict[str, Any], *,
+    seasonal: bool, n_jobs: int | None,
+) -> Any:  # fmt: skip
+    """`sides` are the "covariates" and "labels" that were given by row."""
     is_path = isinstance(data, str | os.PathLike)
-    if is_path or by is not None:
-        if by is None or not (is_path or isinstance(data, pd.DataFrame)):
-            raise InputError("by names the column of individuals in a table, and a table needs it")
-        names = [[] if each is None else listed(each) for each in (columns, covariates)]
-        if not all(isinstance(name, str) for name in names[1]):
-            raise InputError("with a table, covariates names some of its columns")
-        layout = Layout(by, names[0] or None, names[1])
-        if is_path and Path(data).is_dir():
-            return InParquet(Path(data), layout, n_jobs)
-        if is_path:
-            from latentia.io import read_series
+    if not is_path and by is None:
+        if columns is not None or not isinstance(data, Mapping | list | tuple):
+            raise InputError("give a list or a dict of sequences; or a table, with by and columns")
+        return _of_sequences(data, covariates, sides)
+    if not (isinstance(by, str | int) and (is_path or isinstance(data, pd.DataFrame))):
+        raise InputError("by names the one column of individuals in a table, and a table needs it")
+    names = [[] if each is None else listed(each) for each in (columns, covariates)]
+    if "covariates" in sides or not all(isinstance(name, str) for name in names[1]):
+        raise InputError("with a table, covariates names some of its columns, by row or not")
+    labels = sides.get("labels")
+    if not (is_path or isinstance(labels, str | None)):  # one for each row, in the table's order
+        rows = Observations(np.zeros(len(data)), [len(data)])
+        given, *others = joined("labels", labels, rows, [data.index]).values()
+        if not others:
+            data = data.assign(**{(labels := "(labels)"): given})
+    if not isinstance(labels, str | None):
+        raise InputError("with a table, labels names one of its columns")
+    layout = Layout(by, names[0] or None, names[1], [labels] if labels else [])
+    if is_path and Path(data).is_dir():
+        if labels:
+            raise InputError("a folder of Parquet files takes no labels")
+        return InParquet(Path(data), layout, n_jobs)
+    if is_path:
+        from latentia.io import read_series
 
-            data = read_series(data, layout.columns, by=by, beside=layout.covariates, words=True)
-        return layout.split(data)
-    if columns is not None or not isinstance(data, Mapping | list | tuple):
-        raise InputError("give a list or a dict of sequences; or a table, with by and columns")
+        reading = {"by": by, "beside": layout.beside, "text": layout.labels, "words": True}
+        data = read_series(data, layout.columns, **reading)
+    # A row's number in the whole table says nothing of its place in a season.
+    numbered = data.index.dtype.kind in "iu" and (is_path or data.index.name is None)
+    return layout.split(data, recount=seasonal and numbered)
+
+
+def _of_sequences(data: Any, covariates: Any, sides: dict[str, Any]) -> InMemory:
     named = isinstance(data, Mapping)
     parts = [list(_sequences_of(data[n])) for n in (data if named else range(len(data)))]
     if any(np.ndim(part[0]) == 0 for part in parts):
@@ -249,22 +281,38 @@ def source_of(data: Any, by: Any, columns: Any, covariates: Any, n_jobs: int | N
     index = pd.Index([*data], tupleize_cols=False) if named else pd.RangeIndex(len(data))
     table = None if covariates is None else _by_individual(covariates, index, named)
     sequences, counts = [each for part in parts for each in part], [*map(len, parts)]
-    return InMemory(index.rename("individual"), sequences, counts, table, is_list=not named)
+    if len({each.name for each in sequences if isinstance(each, pd.Series)}) > 1:
+        # A wide table's columns bear the individuals' names, not the channel's.
+        sequences = [s.rename(None) if isinstance(s, pd.Series) else s for s in sequences]
+    for key, given in sides.items():
+        if named and isinstance(given, Mapping) and given.keys() == data.keys():
+            sides[key] = [
+                each
+                for name, count in zip(data, counts, strict=True)
+                for each in (given[name] if count > 1 else [given[name]])
+            ]
+    return InMemory(index.rename("individual"), sequences, counts, table, sides, not named)
 
 
 def _by_individual(covariates: Any, names: pd.Index, named: bool) -> pd.DataFrame:
+    """Rows go by name if they bear the individuals' names, and else in order."""
     try:
         table = pd.DataFrame(covariates).rename(columns=str)
     except (ValueError, TypeError):
         raise InputError("covariates must be a table with a row for each individual") from None
-    if len(table) == len(names) and table.index.equals(pd.RangeIndex(len(names))):
-        if not (named and names.isin(table.index).all()):
-            return table
-    elif not (table.index.is_unique and names.isin(table.index).all()):
-        if named or len(table) != len(names):
-            raise InputError(
-                f"covariates needs a row for each of the {len(names)} individuals, in order or "
-                "indexed by their names; give those that change by row as row_covariates"
-            )
-        return table
-    return table.loc[names]
+    index, one_each = table.index, len(table) == len(names)
+    numbered = index.name is None and index.equals(pd.RangeIndex(len(table)))
+    matching = index.is_unique and names.isin(index).all()
+    if named and matching and not numbered:
+        return table.loc[names]
+    if not one_each or (named and not numbered):
+        raise InputError(
+            f"covariates needs a row for each of the {len(names)} individuals, in order or "
+            "indexed by their names; give those that change by row as row_covariates"
+        )
+    if matching and not index.equals(names) and (not named or hasattr(covariates, "iloc")):
+        raise InputError(
+            "the covariates could go by their order or by their index, which differ; give a "
+            "dict of lists for the first, or a dict of individuals and a named index for the second"
+        )
+    return table
