@@ -33,14 +33,16 @@ class Bench(dict):
                 self[name] = pickle.loads(cloudpickle.dumps(value))
 
     def open(self, path):
-        self.do("open_file", path=path, reading={}, saved={})
+        if path.endswith(".png"):
+            return self.do("open_image", path=path, gray=False)
+        self.do("open_table", path=path, reading={}, saved={})
 
     def analyse(self, name, individual=None, **options):
         self.do("analyse", name=name, individual=individual, options=options)
 
     def export_all(self):
         for name in self["_exports"].keys() - {"report.html"}:
-            self.do("export", name=name, path=name)
+            self.do("export", name=name, path=name, command="")
 
 
 @pytest.fixture
@@ -66,6 +68,8 @@ def test_tables_equal_those_of_the_commands(bench, by):
     for command, name in (("fit", "states.csv"), ("impute", "filled.csv")):
         assert main([command, "walk.csv", *FLAGS, *["--by", "id"] * bool(by), "-o", "own.csv"]) == 0
         pd.testing.assert_frame_equal(pd.read_csv(name), pd.read_csv("own.csv"))
+    assert main(["impute", "walk.csv", "--model", "fit.toml", "-o", "own.csv"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv("filled.csv"), pd.read_csv("own.csv"))
 
 
 def test_the_script_repeats_the_work(bench, tmp_path):
@@ -110,6 +114,10 @@ def test_a_forecast_with_covariates_needs_their_future(bench):
     bench.analyse("forecast", **plan, future="next.csv")
     direct = bench["result"].forecast(2, covariates={"heat": [0.5, 1.0]})
     assert bench["forecast"].mean == pytest.approx(direct.mean)
+    heat = bench["covariates"]["heat"].iloc[:30].tolist()
+    bench.do("simulate", raw=bench["result"].model.raw, n=30, seed=0, path="drawn.csv")
+    assert bench["table"]["heat"].tolist() == heat
+    assert bench["_file"]["guess"]["covariates"] == ["heat"]
 
 
 def test_an_estimate_its_tests_and_its_iterations(bench, model_file):
@@ -123,8 +131,8 @@ def test_an_estimate_its_tests_and_its_iterations(bench, model_file):
     assert {"log_lik", "p_0_1", "tau_1_1", "family_0_0", "loc_1"} <= set(iterations)
     with open("results.json") as file:
         assert {"model", "estimation", "classification", "adequacy"} <= json.load(file).keys()
-    bench.do("draw", name="before_after", path="view.svg")
-    assert "plots.before_after(" in bench["_script"][-1][1]
+    bench.do("draw", name="playback", path="frame.svg", frame=1)
+    assert "frame=1" in bench["_script"][-1][1]
 
 
 def test_a_model_classifies_an_image(bench, model_file, tmp_path):

@@ -71,7 +71,7 @@ def test_a_series_with_gaps_and_hostile_names(tab, log):
     )
     tab.field("Rows ahead").fill("3")
     tab.click("Forecast")
-    tab.sees("q95")
+    expect(tab.page.get_by_role("img", name="Forecast")).to_be_visible()
     assert pd.read_csv(tab.download("Forecast")).iloc[-1, 0] == "2025-01-11 02:00:00"
 
     tab.go_to("Figures")
@@ -100,7 +100,7 @@ def test_an_image(tab, tmp_path, rng):
     tab.sees(f"Error rate: {wrong:.2%}")
 
 
-def test_a_table_of_trials(tab, tmp_path):
+def test_a_table_of_trials(tab, server, tmp_path):
     drawn = latentia.cognitive.rw1a1b_sim([[4 + n / 2, 0.3] for n in range(8)], seed=0)
     who, block, _ = np.indices(np.shape(drawn["choices"])).reshape(3, -1)
     keys = np.where(np.ravel(drawn["choices"]) == "A", "left", "right")
@@ -124,6 +124,9 @@ def test_a_table_of_trials(tab, tmp_path):
     direct = latentia.fit_subjects(tmp_path / "study.csv", "rw1a1b", **roles).subjects
     subjects = pd.read_csv(tab.download("Each subject's estimates"))
     assert subjects["alpha"].to_numpy() == pytest.approx(direct["alpha"].to_numpy())
+    report = tab.download("Report").read_text()
+    assert "study.csv" in report
+    assert str(server.scratch) not in report
 
 
 def test_editing_a_model(tab, server):
@@ -182,6 +185,7 @@ def test_cancelling_ends_the_process_and_keeps_earlier_results(tab, server, log)
     tab.go_to("Model")
     tab.click("Classify")
     tab.sees("Summary")
+    before = tab.download("Each row's state").read_text()
     tab.go_to("Model")
     tab.pick("Estimator", "SEM")
     tab.field("Most iterations").fill("100000000")
@@ -191,7 +195,7 @@ def test_cancelling_ends_the_process_and_keeps_earlier_results(tab, server, log)
     tab.click("Cancel")
     tab.complains("Cancelled")
     worker.wait(timeout=30)
-    assert (pd.read_csv(tab.download("Each row's state"))["state"] == STATES).mean() > 0.95
+    assert tab.download("Each row's state").read_text() == before
 
 
 def test_bad_files_and_separate_tabs(tab, server, tmp_path, log):
@@ -206,6 +210,7 @@ def test_bad_files_and_separate_tabs(tab, server, tmp_path, log):
         tab.upload(tmp_path / name)
         tab.complains(re.compile(message))
         assert str(server.scratch) not in tab.page.content()
+    tab.text("Reading the file").click()
     tab.field("Encoding").fill("cp1252")
     tab.click("Read again")
     tab.complains("line 3, column 'débit': 'oops' is not a number")

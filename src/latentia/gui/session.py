@@ -69,6 +69,7 @@ class Session:
             self.tell("job", None)
         if job.cancelled():
             self.tell("log", f"{title}: cancelled")
+            await self.wake()
             raise Failure("Cancelled.")
         answer, changed = job.result()
         topics = [key[1:] for key in changed if key.startswith("_")]
@@ -87,6 +88,8 @@ class Session:
             self.tell("job", (f"{title}: {description}", done / total if total else None))
 
         async with self._turn:
+            if self not in self._open:
+                raise Failure("The tab is closed.")
             began = time.monotonic()
             self.tell("job", (f"{title}…", None))
             try:
@@ -98,8 +101,10 @@ class Session:
             return reply
 
     async def wake(self) -> None:
+        """Start the worker ahead of its next job."""
         async with self._turn:
-            await self.worker.start()
+            if self in self._open:
+                await self.worker.start()
 
     def cancel(self) -> None:
         """Stop the running job and those that wait. Earlier results stay."""

@@ -104,7 +104,7 @@ def _explained(error: Exception) -> str:
 
 def main() -> None:
     requests: queue.Queue[Any] = queue.Queue()
-    told: float
+    told = 0.0
     inward, outward = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a stray print cannot corrupt a message
     threading.Thread(target=_listen, args=(inward, requests), daemon=True).start()
@@ -125,8 +125,18 @@ def main() -> None:
 
     logging.getLogger("latentia").addHandler(Forward(logging.WARNING))
     os.environ["MPLBACKEND"] = "agg"
+    from numba.core import event
+
     from latentia.gui.bench import perform
 
+    class Compiling(event.Listener):
+        def on_start(self, started: Any) -> None:
+            progress(0, None, "compiling for this computer; later runs will be faster")
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Compiling())
     values = {key: pickle.loads(value) for key, value in pickle.loads(requests.get()).items()}
     while True:
         action, arguments = pickle.loads(requests.get())

@@ -5,7 +5,13 @@ from typing import Any
 from latentia.gui.bench import analyses, exports, files, fits, views
 from latentia.gui.bench.script import Script
 
-_ACTIONS: list[Any] = [files.open_file, files.open_labels, files.choose, files.reset]
+_ACTIONS: list[Any] = [
+    files.open_table,
+    files.open_image,
+    files.open_labels,
+    files.choose,
+    files.reset,
+]
 _ACTIONS += [fits.fit, fits.segment, fits.fit_subjects, fits.simulate, fits.classify, fits.estimate]
 _ACTIONS += [analyses.analyse, views.draw, views.illustrate, exports.export]
 

@@ -92,7 +92,9 @@ def _one_more_state(script: Script) -> None:
 def _missingness(script: Script) -> None:
     test = "latentia.pmc.missingness_lr_test(chain.model, chain.dataset.observations)"
     with progress_bar(None) as report:
-        script.run(f"missingness = {test}", progress=lambda *_: report("fitting both mechanisms"))
+        script.run(
+            f"missingness = {test}", progress_cb=lambda *_: report("fitting both mechanisms")
+        )
     script.say("Do the gaps depend on the state?", script["missingness"].summary())
 
 
@@ -105,7 +107,7 @@ def _test(script: Script, name: str) -> None:
         script.run(
             f"from latentia.diagnostics.adequacy import {function}",
             f"{name} = {function}({arguments}, B={_REPLICATES})",
-            progress=lambda *_: report("replicates"),
+            progress_cb=lambda *_: report("replicates"),
         )
     script.say(title, script[name].summary())
 

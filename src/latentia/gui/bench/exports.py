@@ -16,7 +16,7 @@ from latentia.gui.bench.script import Script, literal
 class Export(NamedTuple):
     title: str
     is_ready: Callable[[Script], object]
-    write: Callable[[Script, str], object]
+    write: Callable[..., object]
 
 
 def _code(line: str) -> Callable[[Script, str], None]:
@@ -39,6 +39,17 @@ def _offers(member: str) -> Callable[[Script], bool]:
 def _as_read(script: Script, table: str) -> str:
     """A table of results, in the direction of the user's file."""
     return table + "[::-1]" * bool(script["_reversed"])
+
+
+def _report(script: Script, path: str, command: str) -> None:
+    checked = ", check=verdict" * ("verdict" in script and "names" not in script)
+    script.run(f"result.report({literal(path)}{checked})", command=command)
+
+
+def _model(script: Script, path: str) -> None:
+    holder = "result" if "names" in script else "result.record"
+    reading = literal(files.remembered(script))
+    script.run(f"{holder}.reading = {reading}", f"result.save({literal(path)})")
 
 
 def _states(script: Script, path: str) -> None:
@@ -142,7 +153,7 @@ def _segmentation(script: Script, path: str) -> None:
 
 
 _EXPORTS = {
-    "report.html": Export("Report", _offers("report"), _code("result.report({})")),
+    "report.html": Export("Report", _offers("report"), _report),
     "states.csv": Export("Each row's state", _has("states", "data"), _states),
     "states.png": Export("Each pixel's state", _has("states", "image"), _segmentation),
     "filled.csv": Export(
@@ -170,7 +181,7 @@ _EXPORTS = {
     "fit.toml": Export(
         "The fitted model",
         lambda s: _has("data")(s) and _offers("save")(s),
-        _code("result.save({})"),
+        _model,
     ),
     "results.json": Export("All results", _has("_result"), _results),
     "iterations.csv": Export("The estimator's iterations", _has("trace"), _iterations),
@@ -183,5 +194,7 @@ def available(script: Script) -> dict[str, str]:
     return {name: each.title for name, each in _EXPORTS.items() if each.is_ready(script)}
 
 
-def export(script: Script, name: str, path: str) -> None:
-    _EXPORTS[name].write(script, path)
+def export(script: Script, name: str, path: str, command: str) -> None:
+    """Write a file. A report quotes the `command` that repeats the work."""
+    write = _EXPORTS[name].write
+    write(script, path, *[command] * (write is _report))

@@ -3,7 +3,6 @@
 import io
 import re
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,14 +19,16 @@ OF_FILE = ["_file", "_script", "table", "image"]
 OF_DATA = [*OF_FILE, "_choice", "frame", "sequences", "data", "covariates", "labels", "truth"]
 OF_DATA += ["_notes", "_reversed"]
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_PIXELS, _MOST_LABELS = 100, 60, 1000, 20_000
+_READING = ("time", "by", "missing", "dayfirst")
 _TIME = re.compile(r"date|time|quarter|month", re.IGNORECASE)
 
 
 def _column(values: pd.Series) -> dict[str, Any]:
     numeric, shown = values.dtype.kind in "iuf", values.iloc[:_PREVIEW_ROWS]
-    about = f"{values.nunique():,} distinct"
     if numeric and values.count():
         about = f"{values.min():.6g} to {values.max():.6g}"
+    else:
+        about = f"{values.nunique():,} distinct"
     holes = int(values.isna().sum())
     cells = shown.map("{:.10g}".format if values.dtype.kind == "f" else str)
     return {
@@ -43,8 +44,10 @@ def _guess(table: pd.DataFrame, path: str, reading: dict, saved: dict) -> dict[s
     is_pair = [name.casefold() for name in times[:2]] == ["date", "time"]
     rest = [name for name in table if name not in times[: 1 + is_pair]]
     guess: dict[str, Any] = {"time": times[: 1 + is_pair], "columns": rest * (len(rest) == 1)}
-    if saved.get("columns") and set(saved["columns"]) <= set(table):
-        return guess | {"columns": saved["columns"], **saved.get("reading", {})}
+    known = {key: value for key, value in saved.get("reading", {}).items() if key in _READING}
+    used = {*saved.get("columns", ()), *known.get("time", ()), known.get("by")} - {None}
+    if saved.get("columns") and used <= set(table):
+        return guess | {"columns": saved["columns"], **known}
     with suppress(CSVLoadError):  # several may be plausible, and then the user picks
         frame, truth = latentia.io.read_with_states(
             path, "X" if "X" in table else None, words=True, **reading
@@ -79,11 +82,14 @@ def read_table(script: Script, path: str, reading: dict, saved: dict) -> None:
     )
 
 
-def open_file(script: Script, path: str, reading: dict, saved: dict, gray: bool = False) -> None:
-    """Start afresh on a table or an image. `saved` is the `[fit]` table of the open model."""
+def open_table(script: Script, path: str, reading: dict, saved: dict) -> None:
+    """`saved` is the `[fit]` table of the editor's model."""
     script.keep()
-    if Image.registered_extensions().get(Path(path).suffix.lower()) not in Image.MIME:
-        return read_table(script, path, reading, saved)
+    read_table(script, path, reading, saved)
+
+
+def open_image(script: Script, path: str, gray: bool) -> None:
+    script.keep()
     script.run(f"image = latentia.images.load_{'grayscale' if gray else 'image'}({literal(path)})")
     height, width, *colours = (image := script["image"]).shape
     about = f"{width:,} × {height:,} pixels, {'colour' if colours else 'grey'}"
@@ -112,12 +118,17 @@ def reader(script: Script, function: str, choice: dict[str, Any]) -> str:
         f"latentia.io.{function}",
         literal(script["_file"]["path"]),
         literal(choice["columns"]),
-        **{key: choice[key] for key in ("time", "by", "missing", "dayfirst")},
+        **{key: choice[key] for key in _READING},
         beside=choice["covariates"] + states,
         text=states,
         words=True,
         **script["_file"]["reading"],
     )
+
+
+def remembered(script: Script) -> dict[str, Any]:
+    """What a saved fit keeps, to read other files in the same way."""
+    return {key: script["_choice"][key] for key in _READING}
 
 
 def _is_newest_first(frame: pd.DataFrame, by: str | None) -> bool:
@@ -142,7 +153,7 @@ def choose(script: Script, choice: dict[str, Any]) -> None:
     beside = frame.shape[1] - len(choice["columns"]) - bool(by)
 
     def each(part: str, suffix: str) -> str:
-        suffix += ".reset_index(drop=True)" * bool(by and not choice["time"])
+        suffix += ".reset_index(drop=True).rename_axis('row')" * bool(by and not choice["time"])
         return f"[own{suffix} for own in {part}]" if by and suffix else part + suffix
 
     sides = [key for key in ("covariates", "labels", "truth") if choice[key]]

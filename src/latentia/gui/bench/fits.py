@@ -42,7 +42,8 @@ def _fitted(script: Script) -> dict[str, Any]:
     """The result's model, for the editor."""
     model = script["result"].model
     if "data" in script:
-        model = model.with_table("fit", {"columns": script["_choice"]["columns"]})
+        fit = {"columns": script["_choice"]["columns"], "reading": files.remembered(script)}
+        model = model.with_table("fit", fit)
     return model.raw
 
 
@@ -93,26 +94,37 @@ def _define(script: Script, raw: dict[str, Any]) -> None:
 
 def simulate(script: Script, raw: dict, n: int | None, seed: int, path: str) -> None:
     """Draw a table from the model, and open it like any other."""
-    script.keep()
     _define(script, raw)
     model, saved = script["model"], raw.get("fit", {})
+    if driven := [each.name for each in model.design.covariates]:
+        if "covariates" not in script:
+            raise InputError(f"Open a table, and choose its covariates: {', '.join(driven)}.")
+        rows = "pd.concat(covariates)" if script["_choice"]["by"] else "covariates"
+        script.run(f"given = {rows}.iloc[:{literal(n)}].reset_index(drop=True)")
     names = saved.get("columns") or (["Y"] if model.d == 1 else [f"Y{c}" for c in range(model.d)])
-    truth = next(name for name in ("X" + "_" * n for n in range(model.d + 1)) if name not in names)
+    truth = next(
+        name for name in ("X" + "_" * n for n in range(model.d + 1)) if name not in names + driven
+    )
     script.run(
-        "x, y = " + call("latentia.pmc.simulate", "model", N=n, seed=seed),
+        "x, y = "
+        + call(
+            "latentia.pmc.simulate", "model", *["covariates=given"] * bool(driven), N=n, seed=seed
+        ),
         f"table = pd.DataFrame(y, columns={literal(names)})",
         *(
             f"table = table.replace({literal({name: dict(enumerate(words))})})"
             for name, words in zip(names, model.categories, strict=True)
             if words
         ),
+        "table = table.join(given)" * bool(driven),
         f"table.insert(0, {literal(truth)}, x)",
         f"latentia.io.write_table(table, {literal(path)})",
     )
     script.keep(["_script"])
     files.read_table(script, path, {}, {})
-    written = script["_file"]["names"]
-    script.show(file=script["_file"] | {"guess": {"columns": written[1:], "truth": written[0]}})
+    truth, *written = script["_file"]["names"]
+    guess = {"truth": truth, "columns": written[: model.d], "covariates": written[model.d :]}
+    script.show(file=script["_file"] | {"guess": guess})
 
 
 def _apply(script: Script, model: str, scratch: str) -> None:
@@ -157,7 +169,7 @@ def estimate(
             report(f"{tag} iteration {iteration + 1} of {most}, log-likelihood {log_lik:.2f}")
 
         code = call(estimator, "model", "y", *[literal(settings)] * bool(settings))
-        script.run(f"fitted, trace = {code}", progress=progress)
+        script.run(f"fitted, trace = {code}", progress_cb=progress)
     _apply(script, "fitted", scratch)
     trace: latentia.pmc.IceTrace = script["trace"]
     lines = [

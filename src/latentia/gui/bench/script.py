@@ -47,18 +47,17 @@ class Script:
     def __contains__(self, name: str) -> bool:
         return self[name] is not None
 
-    def run(self, *lines: str, replacing: str = "", progress: Any = None) -> None:
+    def run(self, *lines: str, replacing: str = "", **unrecorded: Any) -> None:
         """Run and record some lines; in place of the last ones, if those had the same label.
 
-        `progress` goes, unrecorded, to the call that ends the lines as its `progress_cb`.
+        The `unrecorded` options, such as a progress callback, go to the call that ends the lines.
         """
         tree: Any = ast.parse(code := "\n".join(filter(None, lines)))
-        if progress:
-            keyword = ast.keyword("progress_cb", ast.Name("progress", ast.Load()))
-            tree.body[-1].value.keywords.append(keyword)
-        scope = _IMPORTS | self._values | {"progress": progress}
+        for name in unrecorded:
+            tree.body[-1].value.keywords.append(ast.keyword(name, ast.Name(name, ast.Load())))
+        scope = _IMPORTS | self._values | unrecorded
         exec(compile(ast.fix_missing_locations(tree), "<workbench>", "exec"), scope)
-        passing = {*_IMPORTS, "progress", "__builtins__"}
+        passing = {*_IMPORTS, *unrecorded, "__builtins__"}
         self._values.update({key: value for key, value in scope.items() if key not in passing})
         blocks = self["_script"] or []
         is_replaced = bool(replacing and blocks and blocks[-1][0] == replacing)

@@ -117,6 +117,8 @@ class Chart:
             "axisLine": {"onZero": False},
         }
         labels: dict[str, Any] = {"hideOverlap": True, "showMaxLabel": False}
+        if series.get("dated"):
+            labels["formatter"] = {"month": "{MMM} {yyyy}", "day": "{d} {MMM}"}
         if "labels" in series:
             labels[":formatter"] = _named(series["labels"])
         x_axes = [along | {"gridIndex": n, "axisLabel": {"show": False}} for n in panels]

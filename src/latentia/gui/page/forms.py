@@ -84,7 +84,7 @@ class SeriesForm:
             self._durations = ui.checkbox("Learn the shape of the states' durations")
             self._pairs = ui.checkbox("Margins depend on the next state too")
             self._seed = ui.number("Seed", value=0, min=0)
-        page.reading_options()
+        page.reading_options(file)
         self._refusal = _fit_button(self._fit)
         for field in (*self._fields.values(), self._missing):
             field.on_value_change(self.read)
@@ -130,9 +130,13 @@ def image_form(page: "Page", file: dict[str, Any], states: int = 2) -> None:
         options = {"states": whole(count), "seed": whole(seed)}
         await page.fit("Segmenting", "segment", options=options)
 
+    async def read_again(event: Any) -> None:
+        with problem.catching():
+            await page.read(file["path"], {}, gray=event.value)
+
     count = ui.number("Kinds of region", value=states, min=2, max=32)
     seed = ui.number("Seed", value=0, min=0)
-    ui.checkbox("Ignore colour", value=file["gray"], on_change=lambda e: page.reopen(gray=e.value))
+    ui.checkbox("Ignore colour", value=file["gray"], on_change=read_again)
     picker(page.session, "Open true labels…", take_labels, lambda: problem)[0].props("outline")
     problem, truth = Problem(), hint("An image of the true regions gives an error rate.")
     _fit_button(segment)
@@ -158,7 +162,7 @@ class TrialsForm:
             self._parameters = box()
             self._full = ui.checkbox("Fit correlations between parameters")
             self._seed = ui.number("Seed", value=0, min=0)
-        page.reading_options()
+        page.reading_options(file)
         _fit_button(self._fit)
         self._lay_out()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nicegui import background_tasks, run, ui
+from PIL import Image
 
 import latentia
 from latentia.gui.examples import EXAMPLES, Example
@@ -16,12 +17,14 @@ from latentia.gui.page.widgets import (
     Problem,
     action,
     box,
+    confirmed,
     dialog,
     hint,
     picker,
     picking,
 )
 from latentia.gui.session import Session
+from latentia.gui.worker import Failure
 
 _TABS = ("Data", "Result", "Figures", "Model", "Python", "Log")
 _READING = {"sep": "Separator", "decimal": "Decimal mark", "encoding": "Encoding", "sheet": "Sheet"}
@@ -42,9 +45,7 @@ class Page:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._series_form: forms.SeriesForm | None = None
-        self._path: Path | None = None  # the last table or image, even if it could not be read
-        self._reading: dict[str, str] = {}
-        self._presets: dict[str, Any] = {}
+        self._presets: dict[Path, dict[str, Any]] = {}  # of the examples' forms
         self._header()
         with box("body"):
             self._left()
@@ -96,7 +97,8 @@ class Page:
         async def export(name: str) -> None:
             with self._opening, self._opening.catching():
                 path = self.session.place(f"{self.stem}_{name}")
-                await self.session.run("Exporting", "export", name=name, path=path.as_posix())
+                file = {"name": name, "path": path.as_posix(), "command": self._script.text}
+                await self.session.run("Exporting", "export", **file)
                 self.deliver(path)
 
         self._exports.set_enabled(bool(titles))
@@ -126,7 +128,11 @@ class Page:
             with ui.tabs().props("dense no-caps align=left") as self.tabs:
                 for name in _TABS:
                     ui.tab(name)
-            self._opening = Problem().classes("banner")
+            with box("stack banner"):
+                self._opening, self._retry = Problem(), box()
+                ui.button("Dismiss", on_click=lambda: self._opening.set_text("")).props(
+                    "flat dense"
+                )
             with ui.tab_panels(self.tabs, value="Data", animated=False):
                 with ui.tab_panel("Data"):
                     self._chosen, self._preview = box(), box("stack preview-area")
@@ -137,7 +143,7 @@ class Page:
                 with ui.tab_panel("Model"):
                     self.editor = Editor(self)
                 with ui.tab_panel("Python"):
-                    outputs.python_tab(self)
+                    self._script = outputs.python_tab(self)
                 with ui.tab_panel("Log"):
                     outputs.log_tab(self)
         self.tabs.on_value_change(self._figures.refresh)
@@ -213,10 +219,8 @@ class Page:
         with self._form.clear():
             if not file:
                 hint("Open a file or an example to begin.")
-                if self._path:
-                    self.reading_options().open()
             elif file["kind"] == "image":
-                forms.image_form(self, file, **self._presets)
+                forms.image_form(self, file, **self._presets.get(Path(file["path"]), {}))
             else:
                 self._table_forms(file)
 
@@ -228,7 +232,7 @@ class Page:
                     self._series_form = forms.SeriesForm(self, file)
                     background_tasks.create(self._series_form.read())
                 else:
-                    forms.TrialsForm(self, file, **self._presets)
+                    forms.TrialsForm(self, file, **self._presets.get(Path(file["path"]), {}))
 
         kinds = ["A series", "Subjects' trials"]
         kind = ui.toggle(kinds, value=kinds[bool(forms.subject_column(file["names"]))])
@@ -236,47 +240,51 @@ class Page:
         form = box("stack grow")
         lay_out()
 
-    def reading_options(self) -> ui.expansion:
+    def reading_options(self, file: dict[str, Any]) -> None:
         async def again() -> None:
-            self._reading = {key: field.value for key, field in fields.items()}
-            await self.reopen()
+            await self.read(file["path"], {key: field.value for key, field in fields.items()})
 
-        with ui.expansion("Reading the file") as expansion, box("settings"):
+        with ui.expansion("Reading the file"), box("settings"):
             fields = {
-                key: ui.input(label, value=self._reading.get(key, ""), placeholder="as found")
+                key: ui.input(label, value=file["reading"].get(key, ""), placeholder="as found")
                 for key, label in _READING.items()
             }
             fields["encoding"].props("placeholder=utf-8")
             action("Read again", again, lambda: self._opening).props("outline").classes("wide")
-        return expansion
 
-    async def open(self, path: Path, presets: dict[str, Any] | None = None) -> None:
+    async def open(self, path: Path) -> None:
         """Open one of the tab's files: a model, a table or an image."""
+        self._retry.clear()
         if path.suffix.lower() == ".toml":
             await self.editor.open(path)
+            self.session.remember(path)
         else:
-            self._path, self._reading, self._presets = path, {}, presets or {}
-            await self.reopen()
-        self.session.remember(path)
+            await self.read(path.as_posix(), {})
 
-    async def reopen(self, gray: bool = False) -> None:
-        assert self._path
-        saved = self.editor.draft.tables().get("fit", {})
-        arguments = {"path": self._path.as_posix(), "reading": self._reading, "saved": saved}
-        try:
-            await self.session.run("Opening", "open_file", gray=gray, **arguments)
-        finally:
-            if not self.session.shown.get("file"):
-                self._show_file(None)
+    async def read(self, path: str, reading: dict[str, str], gray: bool = False) -> None:
+        if Image.registered_extensions().get(Path(path).suffix.lower()) in Image.MIME:
+            await self.session.run("Opening", "open_image", path=path, gray=gray)
+        else:
+            saved = self.editor.draft.tables().get("fit", {})
+            file = {"path": path, "reading": reading}
+            try:
+                await self.session.run("Opening", "open_table", **file, saved=saved)
+            except Failure:
+                with self._retry.clear():
+                    self.reading_options(file)
+                raise
+        self._retry.clear()
+        self.session.remember(Path(path))
         self.go_to("Data")
 
-    async def _open_caught(self, path: Path, presets: dict[str, Any] | None = None) -> None:
+    async def _open_caught(self, path: Path) -> None:
         with self._opening, self._opening.catching(self.session.plain):
-            await self.open(path, presets)
+            await self.open(path)
 
     async def _open_example(self, example: Example) -> None:
         await run.io_bound(example.write, path := self.session.place(example.file))
-        await self._open_caught(path, example.presets)
+        self._presets[path] = example.presets
+        await self._open_caught(path)
 
     async def begin(self) -> None:
         """Start the worker while the user looks around, and open the start-up file."""
@@ -286,11 +294,13 @@ class Page:
         await (self._open_caught(start) if start else self.session.wake())
 
     async def _reset(self) -> None:
+        text = "This clears the data and the results. The model stays."
+        if not await confirmed("Reset", text, "Clear them"):
+            return
         self.session.cancel()
-        self._path = None
+        self._retry.clear()
         with self._opening.catching():
             await self.session.run("Resetting", "reset")
-            self._show_file(None)
             self.go_to("Data")
 
     async def fit(self, title: str, work: str, **arguments: Any) -> None:
@@ -304,9 +314,7 @@ class Page:
 
     async def simulate(self, **arguments: Any) -> None:
         path = self.session.place("simulation.csv")
-        self._presets = {}
         await self.session.run("Simulating", "simulate", path=path.as_posix(), **arguments)
-        self._path, self._reading = path, {}
         self.session.remember(path)
         self.go_to("Data")
 

@@ -134,7 +134,7 @@ def script_text(blocks: list[tuple[str, str]]) -> str:
     return "\n\n".join([_IMPORTS, *(code for _, code in blocks)]) + "\n"
 
 
-def python_tab(page: "Page") -> None:
+def python_tab(page: "Page") -> ui.label:
     def show(blocks: list[tuple[str, str]] | None) -> None:
         text.text = page.session.plain(script_text(blocks or []))
 
@@ -154,6 +154,7 @@ def python_tab(page: "Page") -> None:
         text: ui.label = ui.label().classes("text").props("id=script")
     page.session.on("script", show)
     show(None)
+    return text
 
 
 def log_tab(page: "Page") -> None:
