@@ -252,6 +252,29 @@ def test_a_wide_table_s_names_are_not_the_channel_s(small):
     assert "2024-01" not in found.individuals
 
 
+def test_a_short_visit_to_a_known_state_is_no_outlier(rng):
+    states = np.tile(np.repeat([0, 1, 0, 1], 50), (10, 1))
+    states[0] = abs(np.arange(200) - 101.5) < 2
+    y = 6 * states + rng.normal(0, 0.3, (10, 1)) + rng.standard_normal(states.shape)
+    found = fit_population(list(y), **NORMAL)
+    assert not found.individuals[0].outliers().flagged.any()
+    y[1, [20, 30]] = 1000, -7
+    assert list(np.flatnonzero(found.adapt(y[1]).outliers().flagged)) == [20, 30]
+
+
+def test_each_parquet_file_keeps_its_own_columns(small, tmp_path):
+    table = as_table(10 * small.y)
+    first, second = table[:600].astype({"y": int}), table[600:]
+    first.to_parquet(tmp_path / "0.parquet")
+    second.to_parquet(tmp_path / "1.parquet")
+    options = {**NORMAL, "by": "id", "columns": "y"}
+    whole = fit_population(pd.concat([first, second]), **options)
+    assert fit_population(tmp_path, **options).log_ml == pytest.approx(whole.log_ml, abs=1e-8)
+    second.rename(columns={"y": "Y"}).to_parquet(tmp_path / "1.parquet")
+    with pytest.raises(InputError, match=r"1\.parquet: there is no column 'y'"):
+        fit_population(tmp_path, **options)
+
+
 def test_a_stuck_sensor_is_named(small, result):
     data = dict(enumerate(small.y)) | {"stuck": np.full(50, 1.0)}
     assert "Far from the other individuals: stuck" in " ".join(fit_population(data, 2).findings)

@@ -1,7 +1,6 @@
 """A fitted population without its data: enough to adapt to a new individual, and to be saved."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,18 @@ from pydantic import BaseModel, ConfigDict
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
-from latentia._numerics.resident import Resident
 from latentia._validation import validated
 from latentia.exceptions import InputError
 from latentia.hier import NormalLaw
-from latentia.hier.cloud import Moments
-from latentia.hier.em import posteriors_under
 from latentia.pmc import PMCModel
 from latentia.pmc.design import Design
 from latentia.pmc.observations import Observations
 from latentia.pmc.observing import covariate_values
 from latentia.population.coordinates import Coordinates
-from latentia.population.likelihoods import ChainLikelihoods
+from latentia.population.individual import IndividualResult, Prior
 from latentia.regimes import FitResult
 from latentia.regimes.dataset import Dataset
-from latentia.regimes.record import Record, measured
+from latentia.regimes.record import Record
 
 _VERSION = 1
 
@@ -58,14 +54,8 @@ class Population:
         )
         self.reading: dict[str, Any] = {}  # how the command read its file
 
-    def _chain(self, theta: Array, dataset: Dataset, reason: str, converged: bool) -> FitResult:
-        with numerical_work():
-            fields = measured(model := self.coordinates.model_at(theta), dataset.observations)[1]
-        record = Record(columns=self.columns, converged=converged, reason=reason, **fields)
-        return FitResult(model, record, dataset)
-
     @numerical_work()
-    def _posterior(self, data: Any, covariates: Any, sides: Any) -> tuple[Moments, Dataset]:
+    def _newcomer(self, data: Any, covariates: Any, sides: Any) -> tuple[Prior, Dataset]:
         if not isinstance(covariates, Mapping | pd.Series | None):
             raise InputError("covariates must map each name to this individual's value")
         table = None if covariates is None else pd.DataFrame([dict(covariates)])
@@ -79,22 +69,21 @@ class Population:
         dataset = (
             FitResult(self.model, Record(columns=self.columns), None).apply(data, **sides).dataset
         )
-        batches = Resident([[dataset.observations]], 1)
-        likelihoods = ChainLikelihoods(self.coordinates, batches, [1], ["(new)"])
-        law = replace(self.law, design=np.column_stack([[1.0], row]))
-        return posteriors_under(likelihoods, law), dataset
+        return Prior(self.coordinates, self.law, np.append(1.0, row)), dataset
 
     def adapt(self, data: Any, covariates: Any = None, **sides: Any) -> FitResult:
         """The chain of a new individual, shrunk toward the group's.
 
         `covariates` maps names to their values; `row_covariates`, `labels` and `start` go by row.
         """
-        moments, dataset = self._posterior(data, covariates, sides)
-        return self._chain(moments.mean[0], dataset, "adapted from a population", True)
+        prior, dataset = self._newcomer(data, covariates, sides)
+        theta = prior.posterior(dataset.observations).mean[0]
+        return IndividualResult(prior, theta, dataset, "adapted from a population", True)
 
     def score(self, data: Any, covariates: Any = None, **sides: Any) -> float:
         """The log marginal likelihood of a new individual's data. The options are `adapt`'s."""
-        return float(self._posterior(data, covariates, sides)[0].log_z[0])
+        prior, dataset = self._newcomer(data, covariates, sides)
+        return float(prior.posterior(dataset.observations).log_z[0])
 
     def save(self, path: PathLike) -> Path:
         """Write the typical individual's model file, with a table that `population.load` reads."""

@@ -17,6 +17,7 @@ from latentia.hier.estimates import GroupErrors, Z
 from latentia.pmc.design import Design
 from latentia.population import summary
 from latentia.population.coordinates import Coordinates
+from latentia.population.individual import IndividualResult, Prior
 from latentia.population.law import Population
 from latentia.regimes import FitResult
 
@@ -76,8 +77,9 @@ class PopulationResult(Population, Shown):
         """Each one's chain on its own data: a list for a list of sequences, or else by name."""
 
         def make(number: int) -> FitResult:
-            dataset = self._source.dataset(number)
-            return self._chain(self.fit.means[number], dataset, self.reason, self.converged)
+            prior = Prior(self.coordinates, self.law, self.law.design[number])
+            theta, dataset = self.fit.means[number], self._source.dataset(number)
+            return IndividualResult(prior, theta, dataset, self.reason, self.converged)
 
         if self._source.is_list:
             return [*map(make, range(len(self.names)))]
@@ -216,7 +218,7 @@ class PopulationResult(Population, Shown):
         """Each individual's estimates, shrunk toward the group's."""
         from latentia import plots
 
-        return plots.shrinkage(self)  # type: ignore[attr-defined]
+        return plots.shrinkage(self)
 
     def __repr__(self) -> str:
         return f"<PopulationResult: {self.headline()}>"

@@ -134,15 +134,18 @@ class _File:
     """One Parquet file, which holds whole individuals."""
 
     fragment: Any
-    schema: Any
+    keys: list[Any]  # the fields that its folders' names give
     layout: Layout
 
     def read(self) -> InMemory:
         layout = self.layout
         wanted = layout.columns and [layout.by, *layout.columns, *layout.covariates]
-        wanted = wanted and [name for name in wanted if name in self.schema.names]
         try:
-            table = self.fragment.to_table(self.schema, wanted, use_threads=False).to_pandas()
+            schema = self.fragment.physical_schema  # another file's would cast or blank its columns
+            for key in self.keys:
+                schema = schema if key.name in schema.names else schema.append(key)
+            wanted = wanted and [name for name in wanted if name in schema.names]
+            table = self.fragment.to_table(schema, wanted, use_threads=False).to_pandas()
             found = layout.split(table.reset_index(drop=True), recount=True)
         except (ValueError, OSError) as error:
             raise InputError(f"{self.fragment.path}: {error}") from None
@@ -168,7 +171,11 @@ class _Batch(Sequence[Observations]):
 
     @cached_property
     def datasets(self) -> list[Dataset]:
-        return [Dataset.of(each, self.model) for each in self.file.read().sequences]
+        sequences = self.file.read().sequences
+        try:
+            return [Dataset.of(each, self.model) for each in sequences]
+        except InputError as error:
+            raise InputError(f"{self.file.fragment.path}: {error}") from None
 
     def __getitem__(self, number: Any) -> Any:
         return self.datasets[number].observations
@@ -184,13 +191,17 @@ class InParquet:
 
     def __init__(self, folder: Path, layout: Layout, n_jobs: int | None) -> None:
         from pyarrow import dataset
+        from pyarrow.dataset import get_partition_keys as keys_of
 
         try:
             whole = dataset.dataset(folder.resolve(), format="parquet", partitioning="hive")
         except (ValueError, OSError) as error:
             raise InputError(f"{folder} is not a folder of Parquet files: {error}") from None
         fragments = sorted(whole.get_fragments(), key=lambda fragment: fragment.path)
-        files = [_File(fragment, whole.schema, layout) for fragment in fragments]
+        files = [
+            _File(own, [*map(whole.schema.field, keys_of(own.partition_expression))], layout)
+            for own in fragments
+        ]
         surveys = parallel_map(_File.survey, files, n_jobs)
         self._files = [file for file, found in zip(files, surveys, strict=True) if found[1]]
         if not self._files:
