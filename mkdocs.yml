@@ -5,7 +5,7 @@ strict: true
 use_directory_urls: false # so that the pages also open from disk
 hooks: [docs/hooks.py]
 exclude_docs: |
-  hooks.py
+  *.py
   __pycache__/
 watch: [src, examples]
 
@@ -79,7 +79,9 @@ nav:
           - hierarchical.md
       - Other data and tools:
           - images.md
+          - workbench.md
           - scaling.md
+          - large-series.md
           - scikit-learn.md
   - Reference:
       - formulas.md
