@@ -11,7 +11,8 @@ from cyclopts import Parameter
 import latentia
 from latentia._checkpoints import finished
 from latentia._files import atomic_path, check_outputs
-from latentia.cli.options import UsageError
+from latentia._shown import check_report_path
+from latentia.cli.options import Report, UsageError, command_line
 from latentia.cli.population import DEFAULT_POPULATION, PopulationOptions
 from latentia.cli.search import DEFAULT_FIT, FitOptions
 from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, unused_path
@@ -35,7 +36,7 @@ def fit(
     out: Annotated[Path | None, Parameter(alias="-o")] = None,
     save: Path | None = None,
     plot: Path | None = None,
-    report: Path | None = None,
+    report: Report = None,
     checkpoint: Path | None = None,
     json: bool = False,
     json_file: Annotated[Path | None, Parameter(show=False)] = None,
@@ -49,7 +50,6 @@ def fit(
         out: The CSV of each row's state and its probabilities. By default, NAME_states.csv.
         save: Write the fitted model to this file.
         plot: Draw the regimes in this file (PNG, SVG or PDF).
-        report: Write a page with the findings, figures and checks to this HTML file.
         checkpoint: Keep the fit's progress in this file, and resume from it if it exists.
         json: Print the summary as JSON; or write it, if a name ending in .json follows.
     """
@@ -67,6 +67,7 @@ def fit(
     for path in (*outputs, checkpoint):
         if is_folder and path and path.resolve().is_relative_to(file.resolve()):
             raise InputError(f"cannot write {path}: it lies among the data in {file}")
+    check_report_path(report)
     if plot:
         latentia.plots.check_figure_path(plot)
     if is_folder:
@@ -88,7 +89,7 @@ def fit(
     if plot:
         latentia.plots.save_figure(result.plot(), plot)
     if report:
-        result.report(report)
+        result.report(report, command_line())
     as_json = json_module.dumps(result.to_dict(), indent=2)
     if json_file:
         with atomic_path(json_file) as scratch:

@@ -31,6 +31,7 @@ from latentia.regimes.forms import FINE_LATTICE, dithered, smooth_forms
 from latentia.regimes.guesses import Guesses, excerpt, without_gaps
 from latentia.regimes.journal import Journal
 from latentia.regimes.recipe import Forms, Recipe, shape_of
+from latentia.regimes.twins import suits, with_better_twins
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
@@ -290,7 +291,21 @@ class Search:
                     found += best_first(
                         [self._improve(candidate.model, self.data, self.max_iter, rival)]
                     )
+            if track and found and len(self.choices.copulas) > 1 and self.data.d == 1:
+                found += self._twins(best_first(found)[0])
         self.tried += found
+        return found
+
+    def _twins(self, best: Candidate) -> list[Candidate]:
+        """Settle the families on all the rows, or else extra states would make up for them."""
+        found: list[Candidate] = []
+        while best.score > sound_score(self.tried) - best.penalty and len(found) < 3:
+            model = with_better_twins(best.model, self.choices.copulas, self.sample, self.data)
+            if model is best.model or not (
+                better := self._improve(model, self.data, self.max_iter)
+            ):
+                break
+            found.append(best := better)
         return found
 
     def _other_shapes(self, best: Candidate) -> list[PMCModel]:
@@ -306,7 +321,7 @@ class Search:
             return []
         shapes: dict[float, type[CopulaVirt]] = {}  # the first family that leans each way
         for family in self.choices.copulas[1:]:
-            if family.n_params and _suits(family, tau):
+            if family.n_params and suits(family, tau):
                 shapes.setdefault(np.sign(round(_lean(family.near(tau)), 6)), family)
         if len(shapes) > 2:
             del shapes[0]
@@ -338,7 +353,7 @@ class Search:
             model, copulas = best.model, []
             samples = pair_samples(model, Posterior.under(model, self.sample))
             for current, sample in zip(model.copulas, samples, strict=True):
-                families = [f for f in self.choices.copulas if _suits(f, sample.rough_tau)]
+                families = [f for f in self.choices.copulas if suits(f, sample.rough_tau)]
                 families = families or list(self.choices.copulas)
                 other = select(families, sample, penalty, {current.name: current}).best or current
                 gain = sample.log_lik(other) - sample.log_lik(current)
@@ -364,11 +379,6 @@ def _lean(copula: CopulaVirt) -> float:
     """How much denser the copula is in its low corner than in the opposite one."""
     corner = np.array([0.02 if copula.tau_k > 0 else 0.98, 0.02])
     return float(np.subtract(*copula.logpdf_array([corner, 1 - corner])))
-
-
-def _suits(family: type[CopulaVirt], tau: float) -> bool:
-    low, high = family.tau_range
-    return low - 0.1 <= tau <= high + 0.1 or low == high
 
 
 def _distinct(field: list[Candidate], places: int) -> tuple[list[Candidate], list[Candidate]]:
