@@ -9,8 +9,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import latentia
+from latentia._checkpoints import finished
 from latentia._files import atomic_path, check_outputs
 from latentia._shown import check_report_path
+from latentia.cli.cluster import Scheduler
 from latentia.cli.options import Report, command_line, names
 from latentia.cli.series import DataFile, unused_path
 from latentia.exceptions import InputError
@@ -64,9 +66,12 @@ def subjects(
     json_file: Annotated[Path | None, Parameter(show=False)] = None,
     seed: int = 0,
     jobs: int = -1,
+    scheduler: Scheduler = None,
+    checkpoint: Path | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
+    sheet: str | None = None,
 ) -> None:
     """Fit behavioural models to a table of trials from many subjects, and compare them.
 
@@ -92,19 +97,23 @@ def subjects(
         json: Print the summary as JSON; or write it, if a name ending in .json follows.
         seed: Fixes the integration nodes and the draws.
         jobs: How many threads to use; -1 is one for each core.
+        checkpoint: Keep the progress in this file, and resume from it if it exists.
         sep: The separator, where it cannot be told: a character, tab or space.
         decimal: The decimal mark, where it cannot be told.
         encoding: The file's text encoding, such as cp1252 or utf-16.
+        sheet: The sheet of an xlsx workbook, where several hold data.
     """
     out = out or unused_path(file, "subjects")
-    check_outputs([out, trials, plot, report, json_file], [file])
+    check_outputs([out, trials, plot, report, json_file, checkpoint], [file])
     check_report_path(report)
     if plot:
         latentia.plots.check_figure_path(plot)
     covariates: Any = covariate
     if any("=" in item for item in covariate):
         covariates = {name: names(text) for name, text in _pairs("covariate", covariate).items()}
-    table = latentia.io.read_table(file, by=subject, sep=sep, decimal=decimal, encoding=encoding)
+    table = latentia.io.read_table(
+        file, by=subject, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet
+    )
     found = latentia.fit_subjects(
         table,
         list(model) if len(model) > 1 else model[0],
@@ -125,6 +134,7 @@ def subjects(
         options={name: _value(text) for name, text in _pairs("option", option).items()},
         seed=seed,
         n_jobs=jobs,
+        checkpoint=checkpoint,
     )
     best = getattr(found, "best", found)
     latentia.io.write_table(found.subjects if best is found else found.estimates(), out)
@@ -142,3 +152,4 @@ def subjects(
     print(as_json if json else found.summary(check))
     written = ", ".join(str(path) for path in (out, trials, plot, report, json_file) if path)
     print(f"\nWrote {written}", file=sys.stderr if json else sys.stdout)
+    finished(found)
