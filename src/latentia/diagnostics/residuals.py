@@ -12,7 +12,7 @@ from latentia._numerics import Array, Indices
 from latentia._numerics.span import Span
 from latentia._numerics.unit import Unit
 from latentia.copulas import CopulaVirt
-from latentia.margins import Margin, MultivariateNormal, Regressed, margin_family
+from latentia.margins import Margin, MultivariateNormal, Regressed, VonMises, margin_family
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
@@ -56,6 +56,11 @@ class MarginSample:
     law: Margin
     values: Array
     places: Array
+
+    @property
+    def ordered(self) -> Array:
+        """The values in the order of their places, for which angles turn about the law's centre."""
+        return self.law.ppf(self.places) if isinstance(self.law.core, VonMises) else self.values
 
 
 def margin_samples(model: PMCModel, posterior: Posterior) -> list[MarginSample]:

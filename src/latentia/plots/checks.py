@@ -97,7 +97,7 @@ def margin_cdfs(adequacy: MarginAdequacy, *, data: Any = None, ax: Axes | None =
     )
     for axes, sample, row in zip(panels, adequacy.samples, adequacy.rows, strict=False):
         if n := len(sample.values):
-            values, shares = ranked(sample.values)
+            values, shares = ranked(sample.ordered)
             colour = style.state_colours(model.K)[sample.key[0]]
             axes.step(
                 np.r_[values[0], values],

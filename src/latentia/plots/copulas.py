@@ -116,7 +116,9 @@ def _h_function(axes: Axes, copula: CopulaVirt) -> None:
     for u, colour in zip((0.05, 0.25, 0.5, 0.75, 0.95), state_colours(5), strict=True):
         axes.plot(v, copula.conditional_cdf(v, u), color=colour, label=f"u = {u}")
     _set(axes, **_SQUARE | {"title": "conditional CDF", "xlabel": "v", "ylabel": "h(v | u)"})
-    axes.legend(fontsize=SMALL, frameon=False)
+    axes.legend(
+        fontsize=SMALL, frameon=False, handlelength=1, loc="center left", bbox_to_anchor=(1, 0.5)
+    )
 
 
 def tail(

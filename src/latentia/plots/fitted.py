@@ -128,7 +128,7 @@ def pp_qq(source: Source, data: Any = None, *, ax: Axes | None = None) -> Figure
         (left, right), look = panels[each.channel, :2], style.pair_style(each.key, k)
         name = f"{style.literal(chain.columns[each.channel], 22)}: " * (count > 1)
         _pp(left, each.places, look, f"{name}PP" if name else "Margins: PP")
-        values, shares = ranked(each.values)
+        values, shares = ranked(each.ordered)
         right.plot(each.law.ppf(shares), values, ".", color=look["color"], markersize=4)
         style.diagonal(right, values[len(values) // 2])
         label(right, f"{name}QQ" if name else "Margins: QQ", "fitted quantile")
@@ -170,7 +170,7 @@ def calibration(source: Source, data: Any = None, *, ax: Axes | None = None) -> 
         if (n := len(seen := z[~np.isnan(z)])) < 2:
             continue
         bins, levels, lags = 10 if n < 1000 else 20, np.linspace(0, 1, 51), np.arange(1, _LAGS + 1)
-        places.hist(ndtr(seen), bins, (0, 1), density=True, color=ACCENT, rwidth=0.9)
+        places.hist(ndtr(seen), bins, range=(0, 1), density=True, color=ACCENT, rwidth=0.9)
         intervals.plot(levels, residuals.coverage(ndtr(seen), levels), color=ACCENT)
         values, shares = ranked(seen)
         tails.plot(ndtri(shares), values, ".", color=ACCENT, markersize=4)

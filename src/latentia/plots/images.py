@@ -71,7 +71,7 @@ def segmentation(image: Any, probs: Any, *, truth: Any = None, ax: Axes | None =
     pixels = as_image(image)
     probs = _probs(probs, pixels)
     (height, width, k), count = probs.shape, 3 + (truth is not None)
-    size = (WIDTH, 1.4 + 8.4 / count * min(max(height / width, 0.25), 1.8))
+    size = (WIDTH, 1.3 + 7.9 / count * min(max(height / width, 0.25), 1.8))
     figure, (panels,) = canvas(ax, 1, count, size, sharex=True, sharey=True)
     states, keys = probs.argmax(axis=2), style.state_keys(style.state_labels((), k))
     _show(panels[0], _picture(_thinned(pixels)), probs.shape, "Image")
@@ -85,6 +85,6 @@ def segmentation(image: Any, probs: Any, *, truth: Any = None, ax: Axes | None =
     if truth is not None:
         wrong = true_states(truth, states.shape, states) != states
         _show(panels[2], to_rgba_array([PALE, ALARM])[_thinned(wrong) * 1], probs.shape, "Errors")
-        keys[f"errors: {wrong.mean():.1%} of pixels"] = style.patch(ALARM)
+        keys[f"errors: {100 * wrong.mean():.3g}% of pixels"] = style.patch(ALARM)
     legend(panels, keys)
     return figure

@@ -170,9 +170,11 @@ class Chain:
     def probs(self) -> Array:
         return self.fit.probs if self.fit else self.posterior.probs.T
 
-    def name(self, axes: Axes, channel: int, along: str = "y", suffix: str = "") -> None:
+    def name(self, axes: Axes, channel: int, along: str = "y") -> None:
         """Label an axis with a channel's name, and with its categories' if it has few."""
-        text = literal(self.columns[channel], 20 if along == "y" else 36, 2) + suffix
+        tall = axes.get_position().height * axes.figure.bbox.height / axes.figure.dpi > 1.6
+        room = (32, 2) if along == "x" else (24, 3) if tall else (14, 3)
+        text = literal(self.columns[channel], *room)
         label(axes, **{along: text})
         if 0 < len(names := self.dataset.categories[channel]) <= _MOST_CATEGORIES:
             ticks = [literal(name, 16) for name in names]

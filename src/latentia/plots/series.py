@@ -32,7 +32,9 @@ def trace_of(
     axes.scatter(x, y, size, shades, linewidths=0, zorder=2, rasterized=not whole)
     points, joined = np.column_stack([x, y]), ~np.isin(rows[1:], line.breaks)
     segments: Any = np.stack([points[:-1], points[1:]], axis=1)[joined]
-    inks = shades if states is None else shades[1:][joined]
+    reach = np.abs(y - np.nanmean(y)) if np.isfinite(y).any() else y
+    further = np.arange(len(y) - 1) + (reach[1:] > reach[:-1])  # so a spike has its own colour
+    inks = shades if states is None else shades[further[joined]]
     axes.add_collection(
         LineCollection(
             segments,
@@ -95,7 +97,7 @@ def _classified(chain: Chain, probs: Array, truth: Any, ax: Axes | None) -> Figu
         panels[-1].broken_barh(spans, (0, 1), color=[(ALARM, a) for a in shades], linewidth=0.4)
         _strip(panels[-2], "truth")
         _strip(panels[-1], "errors")
-        keys[f"errors: {np.mean(truth != states):.1%} of rows"] = style.patch(ALARM)
+        keys[f"errors: {100 * np.mean(truth != states):.3g}% of rows"] = style.patch(ALARM)
     line.mark(panels)
     legend(panels, keys)
     return figure

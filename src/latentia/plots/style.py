@@ -27,6 +27,7 @@ INK, GREY, PALE, ACCENT, ALARM = "#24292F", "#8C959F", "#E4E7EB", "#6A51A3", "#B
 WIDTH = 10.0  # in inches
 SMALL = 9  # in points
 MOST_DOTS = 5000
+_LETTERS_PER_INCH = 12.5
 
 
 class Picture(Figure):
@@ -63,16 +64,17 @@ def to_pyplot(figure: Figure) -> Figure:
 
 def state_colours(k: int) -> Array:
     """(K, 4) colours, the same for a state in every figure."""
-    if k <= len(_PALETTE):
-        return to_rgba_array(_PALETTE[:k])
-    return np.vstack([to_rgba_array(_PALETTE), colormaps["turbo"](np.linspace(0.05, 0.95, k - 8))])
+    further = colormaps["turbo"](np.arange(1, k - len(_PALETTE) + 1) * 0.618 % 1)
+    return np.vstack([to_rgba_array(_PALETTE), further])[:k]
 
 
 def literal(text: Any, width: int = 60, lines: int = 1) -> str:
-    """A user's label, cut to fit, which Matplotlib must not read as mathematics."""
+    """A user's label, cut in the middle to fit, which Matplotlib must not read as mathematics."""
     rows = textwrap.wrap(" ".join(str(text).split()), width) or [""]
     last = " ".join(rows[lines - 1 :])
-    rows[lines - 1 :] = [last if len(last) <= width else last[: width - 1] + "…"] * bool(last)
+    rows[lines - 1 :] = [
+        last if len(last) <= width else f"{last[: width // 2]}…{last[1 - width // 2 :]}"
+    ] * bool(last)
     return "\n".join(rows).replace("$", r"\$")
 
 
@@ -174,13 +176,12 @@ def state_keys(states: Sequence[str]) -> dict[str, Any]:
 def legend(panels: Any, keys: Mapping[str, Any]) -> None:
     """One legend above all the panels, where it hides nothing."""
     first, *others = np.ravel(panels)
-    fitting = max(
-        int(115 / (max(map(len, keys)) + 7) * first.figure.bbox.width / first.figure.dpi / WIDTH), 1
-    )
-    total = sum(len(text) + 7 for text in keys) / 115 * WIDTH * first.figure.dpi
-    columns = len(keys) if total < first.figure.bbox.width else fitting
-    style = {"frameon": False, "fontsize": SMALL, "labelcolor": INK, "handlelength": 1.6}
-    entries, style = (list(keys.values()), list(keys)), style | {"columnspacing": 1.4}
+    letters = _LETTERS_PER_INCH * first.figure.bbox.width / first.figure.dpi
+    sizes = [len(text) + 7 for text in keys]
+    rows = 1 if sum(sizes) < letters else -(-len(keys) // max(int(letters / max(sizes)), 1))
+    columns, entries = -(-len(keys) // rows), (list(keys.values()), list(keys))
+    style = {"frameon": False, "fontsize": SMALL, "labelcolor": INK}
+    style |= {"handlelength": 1.6, "columnspacing": 1.4}
     if others or len(first.figure.axes) == 1:
         first.figure.legend(*entries, loc="outside upper center", ncols=columns, **style)
     else:  # the figure is someone else's

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,10 @@ from latentia.plots.style import (
     literal,
     tiles,
 )
-from latentia.population import PopulationResult
-from latentia.subjects import SubjectsComparison, SubjectsResult
+
+if TYPE_CHECKING:
+    from latentia.population import PopulationResult
+    from latentia.subjects import SubjectsComparison, SubjectsResult
 
 _MOST_PANELS, _MOST_LINES = 16, 300
 
