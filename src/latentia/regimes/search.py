@@ -299,7 +299,7 @@ class Search:
     def _twins(self, best: Candidate) -> list[Candidate]:
         """Settle the families on all the rows, or else extra states would make up for them."""
         found: list[Candidate] = []
-        while best.score > sound_score(self.tried) - best.penalty and len(found) < 3:
+        while best.score > sound_score(self.tried) and len(found) < 3:
             model = with_better_twins(best.model, self.choices.copulas, self.sample, self.data)
             if model is best.model or not (
                 better := self._improve(model, self.data, self.max_iter)

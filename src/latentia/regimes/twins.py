@@ -53,6 +53,6 @@ def with_better_twins(
             other = model.replace(
                 copulas=(*model.copulas[:pair], rival, *model.copulas[pair + 1 :])
             )
-            if (value := score(other)) > best:
+            if (value := score(other)) > best + 1:
                 model, best = other, value
     return model
