@@ -79,6 +79,7 @@ nav:
           - hierarchical.md
       - Other data and tools:
           - images.md
+          - figures.md
           - workbench.md
           - scaling.md
           - large-series.md
