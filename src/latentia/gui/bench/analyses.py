@@ -109,7 +109,7 @@ def _test(script: Script, name: str) -> None:
             f"{name} = {function}({arguments}, B={_REPLICATES})",
             progress_cb=lambda *_: report("replicates"),
         )
-    script.say(title, script[name].summary())
+    script.say(title, f"At the maximum of the likelihood:\n\n{script[name].summary()}")
 
 
 def _predictive_check(script: Script) -> None:

@@ -1,5 +1,6 @@
 """The actions that give a result: from the data alone, or from the editor's model."""
 
+import json
 import pprint
 from typing import Any
 
@@ -87,7 +88,7 @@ def fit_subjects(script: Script, models: list[str], subject: str, options: dict)
 
 
 def _define(script: Script, raw: dict[str, Any]) -> None:
-    literal(raw)
+    literal(raw := json.loads(json.dumps(raw, default=str)))  # a file's notes may hold dates
     tables = pprint.pformat(raw, width=86, sort_dicts=False).replace("\n", "\n    ")
     script.run(f"model = latentia.pmc.PMCModel.from_dict(\n    {tables}\n)")
 

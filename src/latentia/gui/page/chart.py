@@ -116,13 +116,13 @@ class Chart:
             "splitLine": {"show": False},
             "axisLine": {"onZero": False},
         }
-        labels: dict[str, Any] = {"hideOverlap": True, "showMaxLabel": False}
+        labels: dict[str, Any] = {"hideOverlap": True, "showMaxLabel": False, "margin": 12}
         if series.get("dated"):
             labels["formatter"] = {"month": "{MMM} {yyyy}", "day": "{d} {MMM}"}
         if "labels" in series:
             labels[":formatter"] = _named(series["labels"])
         x_axes = [along | {"gridIndex": n, "axisLabel": {"show": False}} for n in panels]
-        x_axes[-1] |= {"name": series["title"], "nameLocation": "middle", "nameGap": 26}
+        x_axes[-1] |= {"name": series["title"], "nameLocation": "middle", "nameGap": 30}
         x_axes[-1] |= {"axisLabel": labels, "minInterval": int("labels" in series)}
         y_axes: list[dict[str, Any]] = []
         for channel in self._channels:
@@ -140,6 +140,7 @@ class Chart:
         return {
             "animation": False,
             "useUTC": True,
+            "tooltip": {"renderMode": "richText"},  # which is drawn, and never markup
             "legend": {
                 "top": 2,
                 "type": "scroll",

@@ -44,7 +44,7 @@ def _buttons(window: ui.dialog, apply: Callable[[], None]) -> None:
     with box("line end"):
         ui.button("Cancel", on_click=window.close).props("flat")
         action("Apply", finish, lambda: problem)
-    window.props("no-backdrop-dismiss")
+    window.props("persistent")
 
 
 def edit_text(title: str, tables: dict[str, Any], apply: Apply) -> None:
@@ -85,7 +85,7 @@ def _starting_values(name: str, old: dict[str, Any]) -> dict[str, Any]:
 
 
 def edit_margin(title: str, block: dict[str, Any], apply: Apply) -> None:
-    if block["dist"] not in LAWS and "channels" in block:
+    if "channels" in block:
         return edit_text(title, block, apply)
     fields: dict[str, Any] = {}
 

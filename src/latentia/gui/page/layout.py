@@ -1,6 +1,7 @@
 """The frame of the page, and what passes between its parts."""
 
 import shutil
+from collections.abc import Awaitable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,11 @@ class Page:
     def deliver(self, path: Path) -> None:
         ui.download.content(path.read_bytes(), path.name)
         path.unlink()
+
+    async def _within(self, work: Awaitable[None]) -> None:
+        """A background task knows no page of its own."""
+        with self.tabs.client:
+            await work
 
     def _header(self) -> None:
         with box("line bar"):
@@ -230,7 +236,7 @@ class Page:
             with form.clear():
                 if kind.value == "A series":
                     self._series_form = forms.SeriesForm(self, file)
-                    background_tasks.create(self._series_form.read())
+                    background_tasks.create(self._within(self._series_form.read()))
                 else:
                     forms.TrialsForm(self, file, **self._presets.get(Path(file["path"]), {}))
 

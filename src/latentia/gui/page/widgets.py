@@ -45,8 +45,11 @@ class Problem(ui.label):
         try:
             yield
         except (Failure, LatentiaError, OSError) as error:
-            if not self.is_deleted:
-                self.text = plain(str(error)).removeprefix("model: ")
+            message = plain(str(error)).removeprefix("model: ")
+            if self.is_deleted:  # its part of the page was laid out again meanwhile
+                ui.notify(message, type="negative", multi_line=True)
+            else:
+                self.text = message
                 self.client.run_javascript(
                     f"setTimeout(() => getHtmlElement({self.id})"
                     "?.scrollIntoView({block: 'nearest'}), 50)"
@@ -59,7 +62,7 @@ def action(label: str, work: Callable[[], Any], problem: Callable[[], Problem]) 
     async def click() -> None:
         button.props("loading")
         try:
-            with problem().catching():
+            with button.client, problem().catching():
                 if inspect.isawaitable(outcome := work()):
                     await outcome
         finally:
