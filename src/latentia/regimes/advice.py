@@ -64,6 +64,8 @@ def contrasts(model: PMCModel) -> dict[str, float]:
         "spread": (np.log(pooled) - pi @ np.log(variances)).sum(),
         "dependence": np.log1p(-(common**2)) - pi @ np.log1p(-(rho**2)),
     }
+    if model.d == 1 and model.margins[0].has_atoms and len(model.margins[0].free) == 1:
+        losses["spread"] = 0.0  # in a Bernoulli or Poisson law it only follows the level
     if model.d > 1:
         shared = np.linalg.slogdet(np.tensordot(pi, links, 1))[1]
         losses["correlation between channels"] = shared - pi @ np.linalg.slogdet(links)[1]

@@ -27,7 +27,7 @@ class Text(str):
 def families(model: PMCModel) -> dict[str, str]:
     """The names of the margins and of the copulas, each once."""
     margins = dict.fromkeys(law.dist_name for margin in model.margins for law in margin.channels)
-    copulas = dict.fromkeys(copula.name for copula in model.copulas)
+    copulas = sorted({copula.name for copula in model.copulas}, key=lambda n: (n == "Prod", n))
     return {"margins": "/".join(margins), "copulas": "/".join(copulas) or "none"}
 
 
