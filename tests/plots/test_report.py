@@ -11,6 +11,7 @@ from PIL import Image
 import latentia
 from latentia.cli import main
 from latentia.exceptions import InputError
+from latentia.plots.contents import contents_of
 from tests.plots import gallery
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "$x^$", '{{ 7 * 7 }}"><img src=x>']
@@ -50,6 +51,16 @@ def test_a_chains_report_has_its_findings_and_a_call_that_repeats_them(tmp_path)
     again = eval(call, {"latentia": latentia, "data": result.dataset.observations.y})
     assert again.log_lik == result.log_lik
     assert pyplot.get_fignums() == held
+
+
+def test_the_call_names_the_covariates_and_keeps_the_seasons():
+    call = contents_of(gallery.sensor()["result"]).call
+    options = eval(call.replace("latentia.fit(data, ", "dict("), {"covariates": "table"})
+    assert (options["season"], options["covariates"], options["copulas"]) == (
+        {24: 1},
+        "table",
+        None,
+    )
 
 
 def test_hostile_names_stay_text(tmp_path, rng):

@@ -259,6 +259,8 @@ def _fit_options(result: FitResult) -> dict[str, Any]:
         key: None if value == "none" and key != "effects" else value
         for key, value in result.options.items()
     }
+    if isinstance(season := options.get("season"), dict):  # a model file's keys are text
+        options["season"] = {float(period): count for period, count in season.items()}
     labelled = result._dataset is not None and result.dataset.observations.labels is not None
     sides = {"covariates": result.model.design.covariates, "labels": labelled}
     return options | {key: _Variable(key) for key, used in sides.items() if used and options}
