@@ -20,7 +20,8 @@ ROWS = [
     {"segmentation", "interop", "population", "disk"},
     {"plots"},
     {"__init__"},
-    {"cli", "gui"},
+    {"gui"},
+    {"cli"},
     {"__main__"},
 ]
 ROW = {package: number for number, row in enumerate(ROWS) for package in row}

@@ -35,4 +35,6 @@ def gui(
         )
     if model:
         model.open("rb").close()  # an unreadable file is reported here, not in the page
-    importlib.import_module("latentia.gui.server").serve(model, port, browser, max_upload)
+    from latentia.gui.server import serve
+
+    serve(model, port, browser, max_upload)
