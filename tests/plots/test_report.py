@@ -81,6 +81,9 @@ def test_a_populations_report(tmp_path):
     assert page.is_inert
     assert f"log Bayes factor {result.log_bayes_factor:.1f}" in page.text
     assert "Shrinkage" in Page(result._repr_html_()).text
+    tracks = [chain.dataset.observations.y for chain in result.individuals]
+    again = eval(contents_of(result).call, {"latentia": latentia, "sequences": tracks})
+    assert again.log_ml == result.log_ml
 
 
 def test_a_model_file_alone_has_a_report(tmp_path):

@@ -431,7 +431,8 @@ def _population(result: PopulationResult) -> Contents:
         }
 
     options = result.options | _fit_options(result.pooled)
-    del options["max_iter"]  # the pooled fit's
+    for key in ("max_iter", "pair_margins"):  # which are the pooled fit's alone
+        options.pop(key, None)
     if "covariates" in options:
         options["row_covariates"] = options.pop("covariates")
     options |= {"covariates": _Variable("covariates")} if len(result.effects) else {}
