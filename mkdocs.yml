@@ -90,6 +90,7 @@ nav:
       - Files:
           - tables.md
           - model-files.md
+      - limits.md
       - Python: # docs/hooks.py writes these pages
           - reference/latentia.md
           - reference/latentia.pmc.md

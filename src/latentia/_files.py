@@ -26,7 +26,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             shutil.copymode(target, scratch)
         scratch.replace(target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        cause = error.strerror or f"it could not be written ({error})"
+        raise OSError(error.errno, cause, str(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
 

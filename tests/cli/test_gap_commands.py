@@ -107,6 +107,7 @@ def test_missingness_test_prints_its_verdict(run, rng):
         ("impute log.csv --level 90", "--level"),
         ("impute log.csv -m m.toml --states 2", "do not apply"),
         ("forecast log.csv --horizon 0", "--horizon"),
+        ("forecast log.csv --horizon 1000001", "--horizon"),
         ("outliers log.csv --alpha 5", "alpha"),
     ],
 )

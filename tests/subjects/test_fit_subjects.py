@@ -207,3 +207,9 @@ def test_a_pickled_result_can_still_make_its_tables(study):
     again = pickle.loads(pickle.dumps(found))
     pd.testing.assert_frame_equal(again.estimates(), found.estimates())
     pd.testing.assert_frame_equal(again["biased"].trials, found["biased"].trials)
+
+
+def test_a_measured_response_that_never_varies_is_refused(rng):
+    table = pd.DataFrame({"subject": np.arange(40) // 10, "X": rng.random(40), "Y": 3.3})
+    with pytest.raises(InputError, match=r"every value of Y is 3\.3"):
+        latentia.fit_subjects(table, "glm")

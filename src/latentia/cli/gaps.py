@@ -137,7 +137,7 @@ def _future_rows(path: Path, study: Study, table: SeriesOptions) -> list[Any]:
     wanted = options["beside"][: past.shape[1]]
     text = [name for name, kind in zip(wanted, past.dtypes, strict=True) if kind == "category"]
     options |= {"columns": wanted, "beside": None, "time": None, "text": text + options["text"]}
-    frame = latentia.io.read_series(path, **options)
+    frame = latentia.io.read_series(path, **options | {"sheet": None})  # which is FILE's
     rows = frame.iloc[:, : len(wanted)].set_axis(past.columns, axis=1)
     if not study.sequences.grouped:
         return [rows]
@@ -177,14 +177,17 @@ def forecast(
     """
     import pandas as pd
 
+    from latentia._validation import whole_number
+    from latentia.pmc.imputation import MAX_HORIZON
+
     out, quantiles = out or unused_path(file, "forecast"), _quantiles(level)
     check_outputs([out], [future])
     chain = _begin(file, out, model, search)
     driven = bool(chain.design.covariates if chain else table.covariate)
     if horizon is None and not driven:
         raise UsageError("--horizon is required, unless future covariates imply it.")
-    if horizon is not None and horizon < 1:
-        raise InputError(f"--horizon must be at least 1, not {horizon}")
+    if horizon is not None:
+        whole_number("--horizon", horizon, 1, MAX_HORIZON)
     if future and not driven:
         raise InputError("--future gives covariates, but the model has none; see --covariate")
     study = table.read(latentia.io.read_series, file, chain, search)

@@ -32,6 +32,8 @@ class TableOptions:
     """The decimal mark, where it cannot be told."""
     encoding: str = "utf-8-sig"
     """The file's text encoding, such as cp1252 or utf-16."""
+    sheet: str | None = None
+    """The sheet of an xlsx workbook, where several hold data."""
 
     def keywords(self) -> dict[str, Any]:
         """As the readers of `latentia.io` take them."""

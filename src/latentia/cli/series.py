@@ -18,7 +18,10 @@ logger = logging.getLogger("latentia")
 
 DataFile = Annotated[
     Path,
-    Parameter(allow_leading_hyphen=True, help="A delimited text file; - for standard input."),
+    Parameter(
+        allow_leading_hyphen=True,
+        help="A table in delimited text, Parquet or xlsx; - for standard input.",
+    ),
 ]
 
 

@@ -33,6 +33,7 @@ class LineOptions(TableOptions):
     """A column of labels. Each group has a filter of its own."""
     dayfirst: Annotated[bool | None, Parameter(negative="--no-dayfirst")] = None
     """Whether dates put the day before the month."""
+    sheet: Annotated[str | None, Parameter(parse=False)] = None  # lines have none
 
 
 DEFAULT_LINES = LineOptions()
@@ -65,7 +66,9 @@ def _lines_until_signal(encoding: str) -> Iterator[Iterator[str]]:
                 waiting = True
                 line = "" if stopped else text.readline(_LONGEST_LINE)
                 waiting = False
-                if len(line) == _LONGEST_LINE or "\0" in line:
+                if len(line) == _LONGEST_LINE and "\0" not in line:
+                    raise CSVLoadError(f"a line is over the limit of {_LONGEST_LINE:,} characters")
+                if "\0" in line:
                     raise CSVLoadError(f"this is not {encoding} text in lines; see --encoding")
                 if not line:
                     return

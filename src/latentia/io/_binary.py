@@ -23,7 +23,9 @@ def parquet_faults() -> Iterator[None]:
 
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (CSVLoadError, MemoryError):
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CSVLoadError(f"the Parquet file is damaged: {str(error).strip()}") from None
 
 
@@ -34,7 +36,7 @@ def parquet_text(data: bytearray) -> str:
     import pyarrow.parquet
 
     with parquet_faults():
-        file = pa.parquet.ParquetFile(pa.BufferReader(data))
+        file = pa.parquet.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
             raise CSVLoadError(
                 f"the table is over the limit of {MAX_CELLS:,} cells; "
@@ -67,6 +69,8 @@ def _printable(column: Any) -> Any:
     if pa.types.is_integer(column.type):
         return column
     values = column.to_pandas()
+    if column.type in (pa.binary(), pa.large_binary()):  # text from old writers, or a geometry
+        values = values.str.decode("utf-8", "replace").str.replace("\0", "\ufffd")
     return pa.array(values.astype(str).to_numpy(object), "string", values.isna().to_numpy())
 
 
@@ -82,7 +86,7 @@ def workbook_text(data: bytearray, sheet: str | None, decimal: str | None) -> st
         with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             rows = _chosen(book.worksheets, sheet)
-    except CSVLoadError:
+    except (CSVLoadError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise CSVLoadError(f"the file is not a sound xlsx workbook: {error}") from None

@@ -100,7 +100,7 @@ def _integers(values: Indices) -> Scale:
 def _fractions(values: Array) -> Scale | None:
     """Count in the last decimal place that the stamps use, so that 0.2 is followed by 0.3."""
     size = np.abs(values).max()
-    if not size < 2**62:
+    if not (size == 0 or 1e-290 < size < 2**62):
         return None
     if (values == values.round()).all():
         return _integers(values.astype(np.int64)).then(lambda whole: whole.astype(float))

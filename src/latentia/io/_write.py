@@ -77,7 +77,8 @@ def _write_parquet(pieces: Iterator[Columns], file: BinaryIO) -> None:
 
     first = table_of(next(pieces))
     repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
-    with pa.parquet.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
+    options = {"use_dictionary": repeating, "write_page_checksum": True}
+    with pa.parquet.ParquetWriter(file, first.schema, **options) as writer:
         for table in chain([first], map(table_of, pieces)):
             writer.write_table(table)
 

@@ -213,6 +213,9 @@ def parse_model(raw: Mapping[str, Any], source: str) -> dict[str, Any]:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(f"{source} has format version {version}; upgrade latentia to read it")
     file = validated(_File, raw, source)
+    for name in ("population", "stream", "checkpoint"):
+        if not isinstance(raw.get(name, {}), Mapping):
+            raise InputError(f"{source}: {name} must be a table")
     header, copulas = file.model, []
     joined = file.margins[0].dist == Joined.dist_name
     if header.d > 1 and header.variant.uses_copula and not joined:

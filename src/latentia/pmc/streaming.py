@@ -12,7 +12,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from latentia._files import PathLike
 from latentia._numerics import Array
@@ -22,12 +22,13 @@ from latentia._validation import validated, whole_number
 from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.markov import ForwardPass
 from latentia.pmc import live_steps
-from latentia.pmc.gaps.grid import Grid, Planner
+from latentia.pmc.gaps.grid import MAX_NODES, Grid, Planner
 from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.imputation import Forecast, forecast
 from latentia.pmc.inference import filter_of
+from latentia.pmc.margin_tables import Finite
 from latentia.pmc.model import PMCModel, checked_model
-from latentia.pmc.observations import Observations, Opening
+from latentia.pmc.observations import LARGEST, Observations, Opening
 from latentia.pmc.observing import checked_start, name_of, observe
 from latentia.pmc.outliers.flags import DEFAULT_ALPHA
 from latentia.pmc.outliers.predictive import Predictor, p_values
@@ -35,6 +36,7 @@ from latentia.pmc.phases import expanded, folded
 from latentia.pmc.steps import ChainSteps, check_nodes, filter_chain, needs_grid
 
 _CACHED_STEPS = 4096
+_VERSION = 1
 
 
 class Reading(NamedTuple):
@@ -51,11 +53,25 @@ class _Saved(BaseModel):
     alpha: float
     n_rows: int = Field(ge=0)
     clock: float
-    log_lik: float
+    log_lik: float = Field(lt=math.inf)
     last: list[float] = []
-    last_x: list[float] = []
+    last_x: list[Finite] = []
     opening: dict[str, list[float]] = {}
     grid: Grid | None = None
+
+    @model_validator(mode="after")
+    def _sound(self) -> _Saved:
+        if bool(self.n_rows) != bool(self.last) or np.isinf(self.last).any():
+            raise ValueError("last must hold the last row")
+        for key, values in self.opening.items():
+            improper = key == "log_probs" and not -100 < max(values, default=0) < 1e-6
+            if improper or not all(value < LARGEST for value in values):
+                raise ValueError(f"opening.{key} is damaged")
+        for line in self.grid.lines if self.grid else ():
+            extent = line.reach + abs(line.lower) + abs(line.upper)
+            if not (0 < line.size <= MAX_NODES and 0 < line.reach <= extent < 1e6):
+                raise ValueError("the grid is damaged")
+        return self
 
 
 class Stream:
@@ -225,7 +241,8 @@ class Stream:
             for key, value in vars(self._opening).items()
             if value is not None
         }
-        table = {key: getattr(self, key) for key in ("alpha", "n_rows", "clock", "log_lik")}
+        table: dict[str, Any] = {"version": _VERSION}
+        table |= {key: getattr(self, key) for key in ("alpha", "n_rows", "clock", "log_lik")}
         table |= (
             {"last": np.ravel(self._last).astype(float), "last_x": self._last_x, "opening": parts}
             if self._last is not None
@@ -240,6 +257,8 @@ class Stream:
         """Resume a saved stream; or, from any other model file, begin one."""
         if not (table := (model := PMCModel(path)).table("stream")):
             return cls(model)
+        if (version := table.get("version", 1)) != _VERSION:
+            raise InputError(f"{path}: [stream] has version {version}; upgrade latentia to read it")
         saved = validated(_Saved, table, f"{path}: [stream]")
         stream = cls(model, saved.alpha, start=saved.clock, gap_nodes=saved.grid)
         stream.n_rows, stream.log_lik = saved.n_rows, saved.log_lik
@@ -250,6 +269,9 @@ class Stream:
             "means": (k, d),
             "covs": (k, d, d),
         }
+        mismatch = InputError(f"{path}: [stream] does not match the model")
+        if saved.grid and len(saved.grid.lines) != len(stream._chain.margins):
+            raise mismatch
         try:
             if saved.last:
                 stream._opening = Opening(
@@ -261,5 +283,5 @@ class Stream:
                 stream._last_x = np.reshape(saved.last_x, stream._last_x.shape)
                 stream._last = np.reshape(saved.last, model.d if model.d > 1 else ()).tolist()
         except (KeyError, TypeError, ValueError):
-            raise InputError(f"{path}: [stream] does not match the model") from None
+            raise mismatch from None
         return stream

@@ -173,6 +173,13 @@ class Study:
             )
         if len(np.unique(self.subject[answered])) < 2:
             raise InputError("a group needs two or more subjects; only one has any responses")
+        measured = [role for role in model.responses if not model.columns[role].n_codes]
+        if len(measured) == len(model.responses) == 1:
+            responses = records[measured[0]][answered]
+            if responses.min() == responses.max():
+                raise InputError(
+                    f"every value of {measured[0]} is {responses.min():g}: there is nothing to fit"
+                )
         block: Any = np.zeros(len(answered), int)
         if sources := listed(columns.get("block", self.find("block") and "block")):
             parts = [self._levels(name, "block", answered)[0] for name in sources]
