@@ -38,7 +38,12 @@ class CubaturePosteriors:
         self.likelihoods, self.sites = likelihoods, modes.of(np.arange(n))
         self._axes = np.zeros((n, d, d))  # of the posteriors at which the sites were made
         self._drift, self._trust = np.full(n, np.inf), np.ones(n)
-        self._renewals = 0
+        self._steps, self._renewals = np.zeros((n, d)), 0
+
+    @property
+    def radius(self) -> float:
+        """In strides, how far the law may move. It slows down as renewals lose their weight."""
+        return 0.7 ** max(self._renewals - _PATIENCE, 0)
 
     def describe(self, law: NormalLaw) -> tuple[Array, Array]:
         """Set the posteriors under `law`. Returns their centres, and their axes followed by the
@@ -64,8 +69,13 @@ class CubaturePosteriors:
         self._renewals += 1
         self._trust *= 0.5 if self._renewals > _PATIENCE else 1
         stale = np.flatnonzero(drift * self._trust > _SLACK)
-        # Where renewals swing to and fro, they get ever less weight.
-        self._trust[stale] /= np.where(drift[stale] > 0.8 * self._drift[stale], 2, 1)
+        # Where renewals swing to and fro, they get ever less weight. A posterior that travels on,
+        # as along a ridge, must keep its weight, or the law would climb a quadratic left behind.
+        step = (centre - sites.x)[stale] / law.scale
+        onward = (np.vecdot(step, self._steps[stale]) > 0) & (self._renewals <= _PATIENCE)
+        swings = drift[stale] > 0.8 * self._drift[stale]
+        self._trust[stale] *= np.select([onward, swings], [2, 0.5], 1)
+        self._trust, self._steps[stale] = np.minimum(self._trust, 1), step
         self._drift[stale], self._axes[stale] = drift[stale], axes[stale]
         if len(stale):
             old = _moved(sites.of(stale), centre[stale])

@@ -287,12 +287,13 @@ class _Run:
     def finish_by_cubature(self, most: int) -> GroupFit:
         """Renew the subjects' quadratics and move the law in turn, until neither changes."""
         posteriors, stop = CubaturePosteriors(self.likelihoods, self.modes), Stop.LIMIT
-        while self.n_iter < most and stop is Stop.LIMIT:
+        while self.n_iter < most and stop is Stop.LIMIT and posteriors.radius > 1e-3:
             renewed = posteriors.renew(self.law)
             self.modes, log_z = posteriors.sites, posteriors.evidence.log_z
             self._count(log_z)
-            law, forecast = self.law.improved(posteriors.evidence, 1.0)
-            if not renewed and (forecast - log_z).sum() < self.config.convergence_crit / 100:
+            law, forecast = self.law.improved(posteriors.evidence, posteriors.radius)
+            gain = (forecast - log_z).sum() / posteriors.radius
+            if not renewed and gain < self.config.convergence_crit / 100:
                 stop = Stop.MAXIMUM
             else:
                 self.law = law
