@@ -13,6 +13,7 @@ from latentia.cli import main
 from latentia.cognitive.model import CompiledLikelihoods
 from latentia.exceptions import InputError
 from latentia.pmc.estimation.gradient import Likelihood
+from latentia.population.likelihoods import ChainLikelihoods
 from tests.oracles import populations
 
 
@@ -85,6 +86,12 @@ def test_a_population_resumes(ctrl_c, tmp_path):
     resumed = latentia.fit_population(data, 2, checkpoint=path)
     assert resumed.converged
     assert resumed.log_ml == pytest.approx(whole.log_ml, abs=0.05)
+
+
+def test_an_interrupt_keeps_a_population_with_fewer_states(ctrl_c):
+    ctrl_c(1, ChainLikelihoods, "__init__")
+    found = latentia.fit_population(list(populations.simulated(8, 100, seed=1).y), [1, 2])
+    assert (found.n_states, found.converged, found.reason) == (1, False, "interrupted")
 
 
 def test_an_interrupt_that_numba_renames_is_still_one(y, monkeypatch):

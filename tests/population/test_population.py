@@ -89,6 +89,25 @@ def test_the_marginal_likelihood_and_its_maximum_match_quadrature(small, integra
     assert all(log_ml(at + move) < top + 0.01 for move in 0.06 * np.r_[np.eye(6), -np.eye(6)])
 
 
+def test_differences_between_individuals_do_not_become_states(study, result, tmp_path):
+    data, options = list(study.y[:, :200]), {"states": range(1, 5), "margins": "norm"}
+    assert latentia.fit(data, **options, copulas=None).n_states > 2
+    for _ in range(2):  # the second time, from the checkpoint
+        found = fit_population(data, **options, checkpoint=tmp_path / "kept.json")
+        assert found.n_states == 2
+        assert found.bic == pytest.approx(result.bic, abs=0.2)
+
+
+def test_a_state_too_many_does_not_run_away_along_its_ridge(study, result):
+    found = fit_population(list(study.y[:, :200]), 3, margins="norm")
+    assert found.converged
+    assert result.log_ml - 1 < found.log_ml < result.log_ml + 10
+
+
+def test_one_state_is_passed_over_if_it_has_nothing_to_vary(small):
+    assert fit_population(list(small.y), [1, 2], margins="norm", vary="transitions").n_states == 2
+
+
 def test_alike_individuals_favour_the_pooled_chain():
     found = fit_population(list(populations.simulated(20, 150, 2, 0, 0).y), **NORMAL)
     assert found.log_bayes_factor < 0
@@ -275,9 +294,9 @@ def test_each_parquet_file_keeps_its_own_columns(small, tmp_path):
         fit_population(tmp_path, **options)
 
 
-def test_a_stuck_sensor_is_named(small, result):
-    data = dict(enumerate(small.y)) | {"stuck": np.full(50, 1.0)}
-    assert "Far from the other individuals: stuck" in " ".join(fit_population(data, 2).findings)
+def test_an_individual_far_from_the_rest_is_named(study, result):
+    data = dict(enumerate(study.y[:20, :120])) | {"offset": study.y[20, :120] + 2.5}
+    assert "Far from the other individuals: offset" in " ".join(fit_population(data, 2).findings)
     assert not any("Far from" in finding for finding in result.findings)
 
 

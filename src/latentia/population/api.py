@@ -1,7 +1,8 @@
 """`fit_population`."""
 
+import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from latentia._numerics.optimize import QuasiNewton
 from latentia._numerics.parallel import checked_jobs, numerical_work, on_cluster
 from latentia._numerics.resident import Resident
 from latentia._validation import listed, one_of, suggestion, whole_number
-from latentia.exceptions import InputError
+from latentia.exceptions import INTERRUPTED, InputError
 from latentia.hier import EMConfig, NormalLaw
 from latentia.hier.api import fit_with_progress
 from latentia.pmc.design import Design
@@ -23,7 +24,7 @@ from latentia.population.law import design_rows
 from latentia.population.likelihoods import ChainLikelihoods
 from latentia.population.result import PopulationResult
 from latentia.population.sources import source_of
-from latentia.regimes import fit
+from latentia.regimes import FitResult, fit
 from latentia.regimes.covariates import covariate_of, require_independent
 
 MOST_PARAMETERS = 100
@@ -76,6 +77,43 @@ def _pooled_log_lik(coordinates: Coordinates, batches: Resident) -> float:
     return ascent.value
 
 
+def _varying(coordinates: Coordinates, vary: Any) -> Mask:
+    if not (count := len(coordinates.moving)):
+        raise InputError("every parameter of the pooled fit is on a limit, so none can vary")
+    if count > MOST_PARAMETERS:
+        raise InputError(f"a population takes at most {MOST_PARAMETERS} parameters, not {count}")
+    if not (varies := coordinates.chosen("vary", vary)).any():
+        raise InputError(
+            f"the pooled model has no {' or '.join(listed(vary)) or 'parameter'} to vary"
+        )
+    return varies
+
+
+def _best_number(
+    largest: FitResult, with_states: Callable[[int], PopulationResult | InputError]
+) -> PopulationResult:
+    """Pooled data favour extra states that stand for kinds of individual. So their number is only
+    a ceiling, and states are added for as long as the population's own BIC improves."""
+    tried = {row["states"] for row in largest.record.candidates}
+    found: list[PopulationResult] = []
+    try:
+        for k in sorted(k for k in tried if k <= largest.n_states):
+            if isinstance(result := with_states(k), InputError):
+                if not found and k == largest.n_states:
+                    raise result
+                continue
+            found.append(result)
+            finished(result)
+            if result.bic > min(each.bic for each in found):
+                break
+    except KeyboardInterrupt:
+        if not found:
+            raise
+        for each in found:
+            each.converged, each.reason = False, INTERRUPTED
+    return min(found, key=lambda each: each.bic)
+
+
 @numerical_work()
 def fit_population(
     sequences: Any,
@@ -103,7 +141,7 @@ def fit_population(
     Args:
         sequences: A list with a sequence (or a list of them) for each individual, or a dict of
             such by name. With `by`: a DataFrame, a file, or a folder of Parquet files.
-        states: As in `fit`. The pooled fit chooses the number of states and the families.
+        states: As in `fit`. An open number is chosen by the population's BIC.
         by: The table's column of individuals.
         columns: The table's columns of data.
         vary: What differs between individuals: "transitions", "margins", "dependence", "tails",
@@ -150,48 +188,38 @@ def fit_population(
             rows,
             covariates_on,
         )
-        pooled = finished(
-            fit(
-                source.sample.sequences,
-                **options,
-                n_jobs=n_jobs,
-                checkpoint=kept,
-                progress=progress,
+        options |= {"n_jobs": n_jobs, "progress": progress}
+        largest = finished(fit(source.sample.sequences, **options, checkpoint=kept))
+        centre = rows.mean(axis=0)
+
+        def with_states(k: int) -> PopulationResult | InputError:
+            pooled, part, own = largest, kept, copy.copy(source)
+            if k < largest.n_states:
+                part = kept.part(f"{k} states")
+                fewer: dict[str, Any] = options | {"states": k, "checkpoint": part}
+                pooled = finished(fit(source.sample.sequences, **fewer))
+            data = pooled.dataset.observations
+            coordinates = Coordinates.around(pooled.model, data, pooled.columns)
+            try:
+                varies = _varying(coordinates, vary)
+                acting = _acting(coordinates, design, covariates_on, varies)
+            except InputError as error:  # one state has no transitions to vary, for example
+                return error
+            start = NormalLaw.start(
+                len(rows), coordinates.start, _FIRST_SD, covariates=rows - centre, effects=acting,
+                correlated=full, shared=~varies,
+            )  # fmt: skip
+            pieces, counts = own.attach(pooled)
+            batches = Resident(pieces, n_jobs)
+            likelihoods = ChainLikelihoods(coordinates, batches, counts, own.names)
+            log_lik = pooled.log_lik if own.sample is own else _pooled_log_lik(coordinates, batches)
+            group = best_so_far(
+                lambda: fit_with_progress(
+                    likelihoods, start, config, progress, starts=start.means.copy(), checkpoint=part
+                )
             )
-        )
-        coordinates = Coordinates.around(pooled.model, pooled.dataset.observations, pooled.columns)
-        if not (count := len(coordinates.moving)):
-            raise InputError("every parameter of the pooled fit is on a limit, so none can vary")
-        if count > MOST_PARAMETERS:
-            raise InputError(
-                f"a population takes at most {MOST_PARAMETERS} parameters, not {count}"
-            )
-        if not (varies := coordinates.chosen("vary", vary)).any():
-            raise InputError(
-                f"the pooled model has no {' or '.join(listed(vary)) or 'parameter'} to vary"
-            )
-        start = NormalLaw.start(
-            len(rows), coordinates.start, _FIRST_SD, covariates=rows - rows.mean(axis=0),
-            effects=_acting(coordinates, design, covariates_on, varies), correlated=full,
-            shared=~varies,
-        )  # fmt: skip
-        pieces, counts = source.attach(pooled)
-        likelihoods = ChainLikelihoods(coordinates, Resident(pieces, n_jobs), counts, source.names)
-        whole = source.sample is source
-        log_lik = pooled.log_lik if whole else _pooled_log_lik(coordinates, likelihoods.batches)
-        group = best_so_far(
-            lambda: fit_with_progress(
-                likelihoods, start, config, progress, starts=start.means.copy(), checkpoint=kept
-            )
-        )
-        likelihoods.batches.release()
-    return PopulationResult(
-        coordinates,
-        group,
-        design,
-        rows.mean(axis=0),
-        source,
-        pooled,
-        log_lik,
-        pooled.options | chosen,
-    )
+            batches.release()
+            given = largest.options | chosen
+            return PopulationResult(coordinates, group, design, centre, own, pooled, log_lik, given)
+
+        return _best_number(largest, with_states)
