@@ -271,3 +271,11 @@ def test_seasons_follow_an_index_of_numbers_in_its_own_steps(rng):
     result = latentia.fit(y[:150], 1, season=12, **PLAIN)
     assert result.score(y[157:]) == pytest.approx(result.score(y[157:].to_numpy(), start=157))
     assert not result.model.design.dated
+
+
+def test_spells_under_driven_transitions_last_as_long_as_they_do_in_the_data(rng):
+    states = np.tile(np.repeat([0, 1], 12), 30)
+    y = 4.0 * states + rng.standard_normal(len(states))
+    options = {"margins": "norm", "copulas": None, "season": {24: 1}, "effects": "transitions"}
+    found = latentia.fit(y, 2, **options).to_dict()["states"]
+    assert [state["duration"] for state in found] == pytest.approx([12, 12], rel=0.1)

@@ -212,8 +212,6 @@ def _verdict(result: FitResult, check: Any) -> list[Any]:
 
 def _chain(result: FitResult) -> Contents:
     fit = result._described(result.record)
-    for state in fit["states"] if result.model.drivers else ():
-        del state["duration"]  # which holds only at average covariates, and may be far from usual
     facts = {"states": str(result.n_states), "parameters": str(result.n_params)}
     if result.n_obs:
         facts |= {"rows observed": f"{result.n_obs:,}", "missing": f"{result.n_missing:,}"}

@@ -20,7 +20,7 @@ from latentia.plots.inputs import Chain, Source, Timeline
 from latentia.plots.series import bin_edges
 from latentia.plots.style import ACCENT, GREY, INK, WIDTH, canvas, label, legend, line, tiles
 from latentia.pmc.design import Season
-from latentia.regimes.checks.symptoms import _forecast_scores
+from latentia.regimes.checks.symptoms import forecast_scores
 
 _LAGS, _LEAST_TAIL, _MOST_EFFECTS = 20, 40, 9
 
@@ -160,7 +160,7 @@ def calibration(source: Source, data: Any = None, *, ax: Axes | None = None) -> 
     """Whether the forecasts of each next row are honest, in their spread, tails and timing."""
     chain = Chain.of(source, data)
     with numerical_work():
-        scores = np.clip(_forecast_scores(chain.model, chain.data)[: len(chain.channels)], -40, 40)
+        scores = np.clip(forecast_scores(chain.model, chain.data)[: len(chain.channels)], -40, 40)
     figure, panels = canvas(
         ax, len(scores), 4, (WIDTH, 1 + (2.1 if len(scores) == 1 else 1.8) * len(scores))
     )

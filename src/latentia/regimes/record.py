@@ -31,6 +31,7 @@ class Record(BaseModel):
     shares: list[float] = []  # of the rows, by state
     means: list[list[float]] = []  # of each state's rows, by channel
     sds: list[list[float]] = []
+    stays: list[float] = []  # over the rows, where covariates move the transitions
     reading: dict[str, Any] = {}  # the options with which the command read the file
     findings: list[str] = []
     candidates: list[dict[str, Any]] = []
@@ -58,6 +59,7 @@ def measured(model: PMCModel, data: Observations) -> tuple[Posterior, dict[str, 
     steps = (run := filter_chain(model, data)).steps
     posterior = Posterior.after(run).folded(steps.model)
     means, sds = state_moments(model, posterior).tolist()
+    stays = posterior.counts.diagonal() / (posterior.counts.sum(axis=1) + 1e-300)
     return posterior, {
         "means": means,
         "sds": sds,
@@ -66,5 +68,6 @@ def measured(model: PMCModel, data: Observations) -> tuple[Posterior, dict[str, 
         "n_missing": data.n_missing,
         "n_sequences": len(data.lengths),
         "exact": steps.exact,
+        "stays": stays.tolist() if model.drivers else [],
         "shares": posterior.probs.mean(axis=1).tolist(),
     }

@@ -243,7 +243,7 @@ class FitResult(Shown):
 
     def _described(self, record: Record) -> dict[str, Any]:
         totals = {key: getattr(self, key) for key in ("n_states", "n_params", "aic", "bic")}
-        kept = record.model_dump(exclude={"shares", "means", "sds"})
+        kept = record.model_dump(exclude={"shares", "means", "sds", "stays"})
         return {**totals, **kept, **summary.describe(self.model, record)}
 
     def to_dict(self) -> dict[str, Any]:

@@ -76,6 +76,7 @@ def describe(model: PMCModel, record: Any) -> dict[str, Any]:
     states = []
     for i, share in enumerate(record.shares or model.prior.initial):
         margin, leaving = model.margin(i, i), float(np.delete(model.prior.transition[i], i).sum())
+        leaving = 1 - record.stays[i] if len(record.stays) == model.K else leaving
         state = {
             "state": i,
             "name": model.state_names[i],

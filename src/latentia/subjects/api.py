@@ -171,6 +171,15 @@ def fit_subjects(
     job = [
         (one.labels, one.likelihoods.trials.records.view("u1"), one.start.design) for one in layouts
     ]
+    given: dict[str, Any] = {
+        "columns": columns,
+        "codes": codes,
+        "missed": listed(missed),
+        "order": order,
+    }
+    given |= {"fixed": fixed, "shared": structure.shared, "by": by, "covariance": covariance}
+    given |= {"covariates": {name: own for name, own in structure.covariates.items() if own}}
+    given |= {"ranges": ranges, "options": options}
     kept, results = Checkpoint(checkpoint, labels, job, structure, ranges, options, seed), {}
     for label, layout in zip(labels, layouts, strict=True):
         fitting = partial(
@@ -184,4 +193,5 @@ def fit_subjects(
         with on_cluster(client):  # an unfinished fit would mislead a comparison
             group = fitting() if several else best_so_far(fitting)
         results[label] = SubjectsResult(label, study, layout, group, seed)
+        results[label].options |= {name: value for name, value in given.items() if value}
     return SubjectsComparison(results) if several else results[labels[0]]

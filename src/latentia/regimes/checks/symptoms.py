@@ -54,7 +54,7 @@ def _uniforms(margin: Any, data: Observations) -> Array:
     return np.where(np.isnan(data.y).T, np.nan, places) if data.d > 1 else places
 
 
-def _forecast_scores(model: PMCModel, data: Observations) -> Array:
+def forecast_scores(model: PMCModel, data: Observations) -> Array:
     """(d, N) normal scores of each cell in its law given the earlier rows; NaN if it is missing."""
     if data.d == 1:
         return predictive_pit(model, data).z[None]
@@ -167,7 +167,7 @@ def symptoms(
 ) -> list[Symptom]:
     """`data` is `whole`, or its observed rows alone. Lags and periods count the rows of `whole`."""
     scores = np.full((data.d, len(whole)), np.nan)
-    scores[:, whole.observed] = _forecast_scores(model, data)[:, data.observed]
+    scores[:, whole.observed] = forecast_scores(model, data)[:, data.observed]
     posterior = Posterior.under(model, data)
     found = [symptom for n, z in enumerate(scores) for symptom in _of_forecasts(z, n)]
     found += _of_margins(model, posterior, tested[0])
