@@ -1,5 +1,6 @@
 """Fits to files: the same maximum as in memory, and what is left of an interrupted one."""
 
+import pickle
 import signal
 import tracemalloc
 
@@ -171,3 +172,13 @@ def test_errors_rest_on_a_sample_only_if_it_is_fair(monkeypatch):
     found = disk.fit(y, **options)
     assert not found.record.errors
     assert found.log_lik == pytest.approx(pmc.mle(found.model, y)[1].log_liks[-1], abs=0.01)
+
+
+def test_a_view_of_a_mapped_file_is_not_overwritten_and_the_result_pickles(y, tmp_path):
+    np.save(path := tmp_path / "y.npy", y)
+    with pytest.raises(InputError, match="also an input"):
+        disk.fit(np.asarray(np.load(path, mmap_mode="r"))[1:], **PLAIN, out=path)
+    with pytest.raises(InputError, match="is a folder"):
+        disk.fit(tmp_path)
+    result = disk.fit(path, **PLAIN, **SMALL)
+    assert pickle.loads(pickle.dumps(result)).log_lik == result.log_lik

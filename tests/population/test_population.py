@@ -340,3 +340,10 @@ def test_bad_options_are_named(small, options, message):
 def test_bad_data_are_named(data, message):
     with pytest.raises(InputError, match=message):
         fit_population(data, 2)
+
+
+def test_a_folder_keeps_its_stored_times(small, tmp_path):
+    table = as_table(small.y[:3]).set_axis(pd.date_range("2024", periods=360, freq="h"))
+    table.to_parquet(tmp_path / "dated", partition_cols=["id"])
+    found = fit_population(tmp_path / "dated", **NORMAL, by="id", columns="y")
+    assert found.individuals["p01"].states.index.equals(table.index[120:240])

@@ -94,13 +94,23 @@ def _model_of(model: Any) -> tuple[PMCModel, Record | None]:
     return checked_model(model), None
 
 
+def _file_of(source: Any) -> PathLike | None:
+    """The file that a source is, or that an array is a view of."""
+    if isinstance(source, str | os.PathLike):
+        if os.path.isdir(source):
+            raise InputError(f"{source} is a folder; give one .npy or Parquet file")
+        return source
+    while source is not None and not getattr(source, "filename", None):
+        source = getattr(source, "base", None)
+    return None if source is None else source.filename
+
+
 def _opened(
     source: Any, column: Any, missing: Any, record: Record | None, outputs: list[PathLike | None]
 ) -> Series:
     """A fit supplies the columns and the codes for gaps, unless they are given."""
     check_format(outputs[0])
-    named = source if isinstance(source, str | os.PathLike) else getattr(source, "filename", None)
-    check_outputs(outputs, [named])
+    check_outputs(outputs, [_file_of(source)])
     missing = missing if np.size(missing) or not record else record.reading.get("missing", ())
     series = Series(source, column, missing, record.columns if record else ())
     if not series.n_observed:

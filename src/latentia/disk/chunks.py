@@ -40,6 +40,10 @@ def _memory(model: PMCModel) -> float:
     return _FORGOTTEN / max(1 - max([0.5, *links]), 1e-9)
 
 
+def _ignore(share: float) -> None:
+    pass
+
+
 class Chunks:
     """A series as runs of rows, for models of one kind. Successive chunks share a row.
 
@@ -53,7 +57,7 @@ class Chunks:
         size: int | None = None,
         start: float | None = None,
         windows: Sequence[range] | None = None,
-        report: Callable[[float], object] = lambda share: None,
+        report: Callable[[float], object] = _ignore,
     ) -> None:
         if model.design.covariates:
             raise InputError("a model with covariates cannot be applied to a series on disk")
@@ -72,6 +76,9 @@ class Chunks:
         self.start = 0.0 if start is None else checked_start(start)
         self.grids: dict[range, Grid] = {}  # across gaps; once chosen, each is kept
         self.spans = [span for each in windows or [range(len(series))] for span in self._cut(each)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"report": _ignore}
 
     def observed(self, rows: range) -> Observations:
         y = self.series.read(rows.start, rows.stop)

@@ -219,7 +219,8 @@ def fit_population(
                 )
             )
             batches.release()
-            given = largest.options | chosen
+            given = largest.options | chosen | {"max_iter": max_iter}
+            given |= {} if covariates_on is None else {"covariates_on": covariates_on}
             return PopulationResult(coordinates, group, design, centre, own, pooled, log_lik, given)
 
         return _best_number(largest, with_states)

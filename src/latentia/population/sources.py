@@ -144,9 +144,11 @@ class _File:
             schema = self.fragment.physical_schema  # another file's would cast or blank its columns
             for key in self.keys:
                 schema = schema if key.name in schema.names else schema.append(key)
-            wanted = wanted and [name for name in wanted if name in schema.names]
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+            wanted = wanted and [name for name in [*wanted, *index] if name in schema.names]
             table = self.fragment.to_table(schema, wanted, use_threads=False).to_pandas()
-            found = layout.split(table.reset_index(drop=True), recount=True)
+            dated = table.index.dtype.kind == "M"
+            found = layout.split(table if dated else table.reset_index(drop=True), not dated)
         except (ValueError, OSError) as error:
             raise InputError(f"{self.fragment.path}: {error}") from None
         if found.sides:

@@ -15,6 +15,7 @@ import numpy as np
 
 from latentia._checkpoints import NO_CHECKPOINT, Checkpoint
 from latentia._numerics import Array
+from latentia._numerics.parallel import numerical_work
 from latentia.copulas import CopulaVirt
 from latentia.copulas.families.product import CopulaProduct
 from latentia.copulas.likelihood import select
@@ -88,7 +89,8 @@ class Search:
     def run(self) -> list[Candidate]:
         """Every model that was fitted, best first. Ctrl-C raises `Interrupted`, with the same."""
         try:
-            return self._run()
+            with numerical_work():  # which passes on an interrupt from within a kernel
+                return self._run()
         except KeyboardInterrupt:
             finals = Finals(self.recipe, self.whole, self._improve, self.max_iter)
             models = map(finals.restored, self._journal.contenders)
