@@ -23,7 +23,7 @@ COMMANDS = [
     "fit-large y.npy -m model.toml -o kept.npy",
     f"{FIT} -o /dev/null --save kept.toml",
     f"{FIT} -o /dev/null --json kept.json",
-    f"{FIT} -o /dev/null --plot kept.svg",
+    f"{FIT} -o /dev/null --plot kept.pdf",
     "classify-image -m model.toml -i y.png -o kept.png",
     "classify-image -m model.toml -i y.png -o kept.tif",
     "watch -m model.toml --state kept.toml",

@@ -83,10 +83,11 @@ def inline(value):
 
 def check_opens_soundly(path):
     try:
-        model = latentia.load(path).model
+        model = (result := latentia.load(path)).model
     except LatentiaError as error:
         assert str(path) in str(error)  # noqa: PT017
         return
+    assert f"{model.K} state" in result.summary()
     np.testing.assert_allclose(model.transition_A.sum(axis=1), 1, atol=1e-4)
     assert repr(pmc.PMCModel.from_dict(model.raw).margins) == repr(model.margins)
     if not model.design.names:
@@ -103,6 +104,9 @@ def test_an_edit_that_changes_nothing_opens(tmp_path, name):
 
 @settings(FUZZ, max_examples=300)
 @given(edits(FILES))
+@example(("fit_v1", ("fit", "n_obs"), -1))
+@example(("fit_v2", ("fit", "errors", 0, "upper"), ABSENT))
+@example(("fit_v2", ("fit", "errors", 0, "se"), -1))
 def test_an_edited_model(tmp_path, edit):
     check_opens_soundly(edited(tmp_path, *edit))
 

@@ -213,3 +213,14 @@ def test_a_measured_response_that_never_varies_is_refused(rng):
     table = pd.DataFrame({"subject": np.arange(40) // 10, "X": rng.random(40), "Y": 3.3})
     with pytest.raises(InputError, match=r"every value of Y is 3\.3"):
         latentia.fit_subjects(table, "glm")
+
+
+def test_a_regressor_of_zeros_leaves_the_other_intervals_alone(rng):
+    x = 3 * np.tile(np.repeat([0, 1], 20), 6) + rng.standard_normal(240)
+    y = x + rng.standard_normal(240)
+    table = pd.DataFrame({"subject": np.arange(240) // 40, "x": x, "z": 0.0, "Y": y})
+    alone, both = (
+        latentia.fit_subjects(table, "glm", columns={"X": names}).group.loc["x", "mean_se"]
+        for names in (["x"], ["x", "z"])
+    )
+    assert both == pytest.approx(alone, rel=0.05)

@@ -110,9 +110,11 @@ class Series:
             pa.types.is_decimal,
         )
         with _binary.parquet_faults():
-            file = pa.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
+            file = pa.parquet.ParquetFile(
+                path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+            )
             schema, rows = file.schema_arrow, file.metadata.num_rows
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
         names = self._chosen(
             {it.name: any(is_(it.type) for is_ in kinds) for it in schema if it.name not in index}
         )

@@ -83,7 +83,13 @@ class GroupFit:
             affordable = 3 if size <= 7 else 2 if size <= 12 else 1
             level = self._level + 1 if size <= 3 else min(self._level, affordable)
             self._live.use_level(min(level, FINEST), self.law)
-            return uphill_inverse(self._posteriors.information(self.law))
+            information = self._posteriors.information(self.law)
+            # Rounding must not tie the other entries to one on which the data are silent.
+            strides = self.law.strides(self._live.evidence)
+            told = np.abs(information.diagonal()) * strides**2 > 1e-10
+            return uphill_inverse(
+                information * (np.outer(told, told) | np.eye(len(told), dtype=bool))
+            )
 
     def _under_other_laws(self, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
         """The posteriors' centres and factors under 64 laws that the data allow."""

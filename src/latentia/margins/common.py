@@ -40,7 +40,7 @@ class Normal(_Common):
     def log_density(self, y: Any) -> Any:
         x = y - self.loc
         x *= x
-        x *= -0.5 / self.scale**2
+        x *= -0.5 / self.scale / self.scale
         x -= LOG_ROOT_2PI + math.log(self.scale)
         return x
 

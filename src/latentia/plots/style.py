@@ -49,8 +49,10 @@ def check_figure_path(path: PathLike) -> None:
 
 def save_figure(figure: Figure, path: PathLike) -> None:
     check_figure_path(path)
+    # Through memory, since Matplotlib's PDF writer hides a failed write behind an error of zlib's.
+    figure.savefig(buffer := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=130)
     with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130)
+        scratch.write_bytes(buffer.getvalue())
 
 
 def to_pyplot(figure: Figure) -> Figure:

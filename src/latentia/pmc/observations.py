@@ -261,5 +261,7 @@ class Observations:
             what = repr(names[n]) if names else f"channel {n}" if self.d > 1 else "the series"
             if np.isnan(least):
                 raise InputError(f"every value of {what} is missing")
-            if most - least < 1 / LARGEST:
+            if most == least:
                 raise InputError(f"every value of {what} is {least:g}: there is nothing to fit")
+            if most - least < 1 / LARGEST:
+                raise InputError(f"the values of {what} span under {1 / LARGEST:g}; rescale them")

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from latentia._numerics import Array
 from latentia.margins.circular import VonMises, wrapped
@@ -22,7 +22,7 @@ class Record(BaseModel):
     columns: list[str]
     options: dict[str, Any] = {}
     log_lik: float = math.nan
-    n_obs: int = 0
+    n_obs: int = Field(0, ge=0)
     n_missing: int = 0
     n_sequences: int = 0
     converged: bool = False

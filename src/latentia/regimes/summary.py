@@ -130,8 +130,8 @@ def number(value: float, scale: float) -> str:
     """With the digits that matter beside `scale`."""
     if not math.isfinite(value):
         return "?"
-    if not 1e-4 < scale < 1e9:
-        return f"{value:.{max(3, 3 + int(math.log10(abs(value) / scale + 1e-300)))}g}"
+    if not 1e-4 < scale < 1e9 or abs(value) > 1e15:
+        return f"{value:.{3 + int(math.log10(min(max(1, abs(value) / scale), 1e12)))}g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(scale)))}f}"
 
 

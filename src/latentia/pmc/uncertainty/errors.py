@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from scipy.special import ndtri
 
 from latentia._numerics import Array
@@ -38,6 +38,12 @@ class Estimate(BaseModel):
     lower: float | None = None
     upper: float | None = None
     note: str = ""
+
+    @model_validator(mode="after")
+    def _both_ends(self) -> Estimate:
+        if (self.lower is None) != (self.upper is None):
+            raise ValueError("lower and upper go together")
+        return self
 
 
 def _rows(names: Sequence[str], figures: Sequence[Array], notes: Sequence[str]) -> list[Estimate]:
