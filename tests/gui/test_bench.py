@@ -1,6 +1,7 @@
 """The actions behind the page, against the commands and against their own script."""
 
 import json
+import os
 import pickle
 
 import cloudpickle
@@ -15,6 +16,7 @@ from latentia.gui.bench.script import literal
 from latentia.gui.examples import EXAMPLES
 from latentia.gui.page.chart import visible_rows
 from latentia.gui.page.outputs import script_text
+from latentia.gui.session import Session
 from latentia.pmc import PMCModel
 
 NAME = "y'\"); raise SystemExit  # {0}\\"
@@ -70,6 +72,15 @@ def test_tables_equal_those_of_the_commands(bench, by):
         pd.testing.assert_frame_equal(pd.read_csv(name), pd.read_csv("own.csv"))
     assert main(["impute", "walk.csv", "--model", "fit.toml", "-o", "own.csv"]) == 0
     pd.testing.assert_frame_equal(pd.read_csv("filled.csv"), pd.read_csv("own.csv"))
+
+
+def test_the_tables_of_analyses_name_their_sequences(bench):
+    bench.do("fit", choice=CHOICE | {"by": "id"}, options=PLAIN, population=False)
+    bench.analyse("imputation", level=90)
+    bench.analyse("flags", rate=1)
+    bench.export_all()
+    assert pd.read_csv("gaps.csv")["sequence"].tolist() == ["a", "b", "b", "b"]
+    assert pd.read_csv("outliers.csv")["sequence"].unique().tolist() == ["a", "b", "c"]
 
 
 def test_the_script_repeats_the_work(bench, tmp_path):
@@ -160,6 +171,14 @@ def test_the_examples_open(bench, tmp_path, example, about):
 def test_only_plain_values_enter_the_script(value):
     with pytest.raises(InputError, match="finite numbers and text"):
         literal(value)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+def test_an_upload_keeps_the_name_that_the_script_needs(tmp_path):
+    session = Session(tmp_path, None, 1)
+    assert session.place(name := 'log 12:00 <"a">?.csv').name == name
+    assert session.place("../../up.csv").resolve().parent.parent == session.folder.resolve()
+    session.close()
 
 
 def test_a_long_series_is_thinned_but_keeps_its_spikes_and_gaps(rng):

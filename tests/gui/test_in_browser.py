@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tomllib
 
 import numpy as np
@@ -98,6 +99,11 @@ def test_an_image(tab, tmp_path, rng):
         wrong = np.mean(np.asarray(labels) != truth)
     assert wrong < 0.02
     tab.sees(f"Error rate: {wrong:.2%}")
+    tab.text("Ignore colour").click()
+    tab.click("Go back")
+    expect(tab.page.get_by_role("checkbox", name="Ignore colour")).not_to_be_checked()
+    (figure := tab.page.get_by_role("img", name="Summary")).click()
+    expect(figure).to_have_css("max-height", "none")
 
 
 def test_a_table_of_trials(tab, server, tmp_path):
@@ -115,18 +121,79 @@ def test_a_table_of_trials(tab, server, tmp_path):
     tab.click("Fit")
     tab.complains("give the codes")
     tab.field("choices codes").fill("left, right")
+    tab.text("Each parameter").click()
+    tab.field("Highest").fill("50")
     fit(tab)
     tab.sees("rw1a1b: 8 subjects, 576 trials")
     roles = {
         "columns": {"choices": "key", "rewards": "won"},
         "codes": {"choices": ["left", "right"]},
+        "ranges": {"beta": (0, 50)},
     }
     direct = latentia.fit_subjects(tmp_path / "study.csv", "rw1a1b", **roles).subjects
     subjects = pd.read_csv(tab.download("Each subject's estimates"))
     assert subjects["alpha"].to_numpy() == pytest.approx(direct["alpha"].to_numpy())
+    tab.go_to("Analyse")
+    tab.click("Predictive check")
+    expect(tab.page.get_by_role("img", name="Predictive check")).to_be_visible()
+    tab.go_to("Fit")
     report = tab.download("Report").read_text()
     assert "study.csv" in report
     assert str(server.scratch) not in report
+
+    tab.pick("Models", "glmhmm: Logistic regression whose weights switch between strategies")
+    tab.field("states").fill("3")
+    expect(tab.page.get_by_role("heading", name="p_stay_2")).to_be_visible()
+    tab.field("switches").fill("odd")
+    tab.complains("switches")
+    tab.pick("Models", "glmhmm: Logistic regression whose weights switch between strategies")
+    tab.open(shutil.copy(tmp_path / "study.csv", tmp_path / "next.csv"))  # the report was saved
+    tab.pick("Models", "logit_decay: Logistic regression on predictors that linger")
+    tab.pick("X (any columns, or numbers)", "block")
+    tab.pick("Y", "won")
+    tab.field("decay").fill("onestep")
+    fit(tab)
+    tab.go_to("Python")
+    tab.sees("options={'decay': 'onestep'}")
+
+
+def test_results_are_not_lost_silently_and_follow_the_columns(tab, log, tmp_path):
+    def charted():
+        tab.go_to("Data")
+        tab.page.wait_for_function("getElement(document.querySelector('.chart'))?.chart")
+        options = "getElement(document.querySelector('.chart')).options"
+        return tab.page.evaluate(f"{options}.yAxis[0].name")
+
+    table = pd.read_csv(log).assign(id=np.repeat(["a", HOSTILE[0]], 120))
+    table.to_csv(log, index=False)
+    tab.open(log)
+    tab.pick("Data columns", HOSTILE[0])
+    tab.pick("Number of states", "2")
+    tab.click("Fit")
+    tab.pick("ID column, for several sequences", "id")  # most often, while the fit runs
+    tab.sees("still those of the earlier columns")
+    tab.sees("Summary")
+
+    tab.upload(shutil.copy(log, tmp_path / "other.csv"))
+    tab.sees("Unsaved results")
+    tab.click("Go back")
+    expect(tab.page.get_by_role("dialog")).to_have_count(0)
+    tab.go_to("Model")
+    tab.click("Simulate")
+    tab.sees("Unsaved results")
+    tab.click("Go back")
+    expect(tab.page.locator(".bar")).to_contain_text("log.csv")
+
+    tab.pick("Data columns", HOSTILE[2], HOSTILE[0])
+    tab.click("Fit")
+    tab.sees(f"2 states in {HOSTILE[2]}")
+    tab.settle()
+    assert charted() == HOSTILE[2]
+    tab.go_to("Analyse")
+    tab.pick("Sequence to forecast", HOSTILE[0])
+    tab.upload(tmp_path / "other.csv")
+    tab.click("Clear the results")
+    expect(tab.page.locator(".bar")).to_contain_text("other.csv")
 
 
 def test_editing_a_model(tab, server):

@@ -16,6 +16,7 @@ from typing import Any, ClassVar
 from latentia.gui.worker import Failure, Worker
 
 _RECENT = 5
+_UNFIT = re.compile(r'[\x00-\x1f/\\:*?"<>|]' if os.name == "nt" else r"[\x00-\x1f/\\]")  # in names
 
 
 class Session:
@@ -47,7 +48,7 @@ class Session:
         """Where a new file goes. It keeps its name, so that messages and the script can use it."""
         folder = self.folder / str(next(self._numbers))
         folder.mkdir()
-        name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name).encode()[-200:].decode(errors="ignore")
+        name = _UNFIT.sub("_", name).encode()[-200:].decode(errors="ignore")
         return folder / (name if name.strip(". -") else "upload")
 
     def remember(self, path: Path) -> None:
@@ -99,6 +100,11 @@ class Session:
                 raise Failure(self.plain(str(failure))) from None
             self.tell("log", f"{title}: {time.monotonic() - began:.1f} s")
             return reply
+
+    async def idle(self) -> None:
+        """Wait until `shown` holds the outcome of all the work that was asked for."""
+        while unfinished := [job for job in self._jobs if not job.done()]:
+            await asyncio.wait(unfinished)
 
     async def wake(self) -> None:
         """Start the worker ahead of its next job."""

@@ -28,6 +28,19 @@ def _table(expression: str) -> Callable[[Script, str], None]:
     return _code(f"latentia.io.write_table({expression}, {{}})")
 
 
+def _by_id(name: str) -> Callable[[Script, str], None]:
+    """A writer of an analysis's table, in which sequences go by their IDs, not their numbers."""
+
+    def write(script: Script, path: str) -> None:
+        script.run(f"rows = {name}.to_frame()")
+        if (by := script["_choice"]["by"]) and "sequence" in script["rows"].index.names:
+            ids = f"dict(enumerate(frame[{literal(by)}].unique()))"
+            script.run(f"rows = rows.rename(index={ids}, level='sequence')")
+        _table("rows")(script, path)
+
+    return write
+
+
 def _has(*names: str) -> Callable[[Script], bool]:
     return lambda script: all(name in script for name in names)
 
@@ -161,11 +174,9 @@ _EXPORTS = {
         lambda script: "imputation" in script and "names" not in script,
         _filled,
     ),
-    "gaps.csv": Export(
-        "The filled values alone", _has("imputation"), _table("imputation.to_frame()")
-    ),
-    "forecast.csv": Export("Forecast", _has("forecast"), _table("forecast.to_frame()")),
-    "outliers.csv": Export("Outliers", _has("flags"), _table("flags.to_frame()")),
+    "gaps.csv": Export("The filled values alone", _has("imputation"), _by_id("imputation")),
+    "forecast.csv": Export("Forecast", _has("forecast"), _by_id("forecast")),
+    "outliers.csv": Export("Outliers", _has("flags"), _by_id("flags")),
     "individuals.csv": Export(
         "Each individual's parameters", _has("names"), _table("result.parameters")
     ),

@@ -52,7 +52,7 @@ def draw(script: Script, name: str, path: str, frame: int | None = None) -> None
 def illustrate(script: Script, variable: str, folder: str) -> None:
     """Give the top card the first figure that shows this variable."""
     for name, view in _listed(script).items():
-        if re.search(rf"[(= ]{variable}\b", view.code):
+        if name == variable or re.search(rf"[(= ]{variable}\b", view.code):
             draw(script, name, (path := Path(folder, f"{name}.png")).as_posix())
             title, (text, _) = next(iter(script["_cards"].items()))
             return script.say(title, text, path.read_bytes())

@@ -11,7 +11,7 @@ from PIL import Image
 
 import latentia
 from latentia.gui.examples import EXAMPLES, Example
-from latentia.gui.page import forms, outputs
+from latentia.gui.page import forms, outputs, trials
 from latentia.gui.page.analyses import analyses_form
 from latentia.gui.page.editor import Editor
 from latentia.gui.page.widgets import (
@@ -28,6 +28,8 @@ from latentia.gui.session import Session
 from latentia.gui.worker import Failure
 
 _TABS = ("Data", "Result", "Figures", "Model", "Python", "Log")
+_COMPLETE = ("report.html", "results.json")  # the downloads that count as saving the results
+_UNFITTED = {"probs": None, "states": (), "colours": ()}
 _READING = {"sep": "Separator", "decimal": "Decimal mark", "encoding": "Encoding", "sheet": "Sheet"}
 _HEAD = """<script>
 addEventListener("beforeunload", event => {
@@ -47,6 +49,7 @@ class Page:
         self.session = session
         self._series_form: forms.SeriesForm | None = None
         self._presets: dict[Path, dict[str, Any]] = {}  # of the examples' forms
+        self._unsaved = False  # there are results that no download holds
         self._header()
         with box("body"):
             self._left()
@@ -68,6 +71,11 @@ class Page:
     def deliver(self, path: Path) -> None:
         ui.download.content(path.read_bytes(), path.name)
         path.unlink()
+
+    async def _may_clear(self) -> bool:
+        await self.session.idle()  # a running fit's results would be lost too
+        text = "New data clear the results. To keep them, go back and download the report."
+        return not self._unsaved or await confirmed("Unsaved results", text, "Clear the results")
 
     async def _within(self, work: Awaitable[None]) -> None:
         """A background task knows no page of its own."""
@@ -106,6 +114,7 @@ class Page:
                 file = {"name": name, "path": path.as_posix(), "command": self._script.text}
                 await self.session.run("Exporting", "export", **file)
                 self.deliver(path)
+                self._unsaved &= name not in _COMPLETE
 
         self._exports.set_enabled(bool(titles))
         with self._exports.clear():
@@ -121,12 +130,14 @@ class Page:
             with ui.tab_panels(self._steps, value="Fit", animated=False):
                 self._form, analyses = ui.tab_panel("Fit"), ui.tab_panel("Analyse")
 
-        def offer(kind: str | None) -> None:
+        def offer(_: Any) -> None:
+            kind = self.session.shown.get("result")
             self._steps.classes(**{"add" if kind else "remove": "fitted"})
             with analyses.clear():
                 analyses_form(self, kind)
 
-        self.session.on("result", offer)
+        for topic in ("result", "choice"):  # a new fit may be of the same kind, on other columns
+            self.session.on(topic, offer)
         offer(None)
 
     def _right(self) -> None:
@@ -157,14 +168,18 @@ class Page:
     def _result(self) -> None:
         chart, self._cards = box(), box()
 
+        def show_chosen(choice: dict[str, Any] | None) -> None:
+            with self._chosen.clear():
+                if choice:
+                    outputs.series_card(self.session.shown["series"] | _UNFITTED)
+
         def show_series(series: dict[str, Any] | None) -> None:
-            is_fitted = bool(series and "probs" in series)
-            chart.clear()
-            with chart if is_fitted else self._chosen.clear():
-                if series:
+            with chart.clear():
+                if series and "probs" in series:
                     outputs.series_card(series)
 
         def show_cards(texts: dict[str, tuple[str, bytes]] | None) -> None:
+            self._unsaved = bool(texts)
             with self._cards.clear():
                 outputs.cards(texts or {})
                 if not texts:
@@ -173,6 +188,7 @@ class Page:
         def outdate(_: Any) -> None:
             background_tasks.create(self._figures.outdate())
 
+        self.session.on("choice", show_chosen)
         self.session.on("series", show_series)
         self.session.on("cards", show_cards)
         for topic in ("file", "choice", "cards"):
@@ -238,10 +254,10 @@ class Page:
                     self._series_form = forms.SeriesForm(self, file)
                     background_tasks.create(self._within(self._series_form.read()))
                 else:
-                    forms.TrialsForm(self, file, **self._presets.get(Path(file["path"]), {}))
+                    trials.TrialsForm(self, file, **self._presets.get(Path(file["path"]), {}))
 
         kinds = ["A series", "Subjects' trials"]
-        kind = ui.toggle(kinds, value=kinds[bool(forms.subject_column(file["names"]))])
+        kind = ui.toggle(kinds, value=kinds[bool(trials.subject_column(file["names"]))])
         kind.props("spread no-caps unelevated dense").on_value_change(lay_out)
         form = box("stack grow")
         lay_out()
@@ -268,6 +284,8 @@ class Page:
             await self.read(path.as_posix(), {})
 
     async def read(self, path: str, reading: dict[str, str], gray: bool = False) -> None:
+        if not await self._may_clear():
+            return
         if Image.registered_extensions().get(Path(path).suffix.lower()) in Image.MIME:
             await self.session.run("Opening", "open_image", path=path, gray=gray)
         else:
@@ -319,6 +337,8 @@ class Page:
             await self.show_outcome()
 
     async def simulate(self, **arguments: Any) -> None:
+        if not await self._may_clear():
+            return
         path = self.session.place("simulation.csv")
         await self.session.run("Simulating", "simulate", path=path.as_posix(), **arguments)
         self.session.remember(path)

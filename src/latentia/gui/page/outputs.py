@@ -24,7 +24,7 @@ from latentia import plots"""
 def picture(png: bytes, text: str) -> ui.element:
     element = ui.element("img").classes("picture")
     element.props.update(src=f"data:image/png;base64,{base64.b64encode(png).decode()}", alt=text)
-    return element
+    return element.on("click", js_handler="event => event.target.classList.toggle('large')")
 
 
 def preview(file: dict[str, Any]) -> None:

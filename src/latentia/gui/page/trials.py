@@ -1,0 +1,182 @@
+"""The form that fits behavioural models to a table of trials."""
+
+import inspect
+import math
+import re
+from typing import TYPE_CHECKING, Any
+
+from nicegui import ui
+
+from latentia.cognitive import MODELS
+from latentia.cognitive.ranges import Range
+from latentia.exceptions import InputError
+from latentia.gui.page.forms import fit_button
+from latentia.gui.page.widgets import Problem, box, choice, entry, heading, numbers, whole, words
+from latentia.subjects.api import _built
+
+if TYPE_CHECKING:
+    from latentia.gui.page.layout import Page
+
+_SUBJECT = re.compile(r"(subj|participant).*", re.IGNORECASE)
+
+
+def subject_column(names: list[str]) -> str | None:
+    return next(filter(_SUBJECT.fullmatch, names), None)
+
+
+def _option_field(name: str, default: Any) -> Any:
+    if isinstance(default, bool):
+        return ui.checkbox(name, value=True)  # as `fit_subjects` has a temperature
+    if isinstance(default, str):
+        return entry(name, default)
+    return ui.number(name, placeholder=str(default or "none")).props("step=any debounce=400")
+
+
+class TrialsForm:
+    def __init__(self, page: "Page", file: dict[str, Any], models: Any = None) -> None:
+        self._page, self._names = page, file["names"]
+        self._roles: dict[str, tuple[ui.select, ui.input | None]] = {}
+        self._options: dict[str, Any] = {}
+        self._ranges: dict[str, Range] = {}
+        self._fields: dict[str, dict[str, Any]] = {}  # by parameter
+        self._subject = choice("Subject", self._names, subject_column(self._names))
+        titles = {name: f"{name}: {spec.desc.rstrip('.')}" for name, spec in MODELS.items()}
+        self._models = choice("Models", titles, models, "choose one or more", multiple=True)
+        self._models.props(remove="use-chips").on_value_change(self._lay_out)
+        self._columns, self._own, self._problem = box(), box("settings"), Problem()
+        self._missed = ui.input("Codes for a missed response", placeholder="such as -1")
+        self._block = self._several("Blocks, in which learning starts afresh", "none", "block")
+        with ui.expansion("More of the model"), box():
+            self._order = self._several("Order of the trials", "the order of the rows")
+            self._covariates = self._several("Covariates of the subjects", "none")
+            self._shared = choice("Parameters that all share", [], None, "none", multiple=True)
+            self._full = ui.checkbox("Fit correlations between parameters")
+            self._seed = ui.number("Seed", value=0, min=0)
+        with ui.expansion("Each parameter"):
+            self._parameters = box()
+        page.reading_options(file)
+        fit_button(self._fit)
+        self._lay_out()
+
+    def _several(self, label: str, empty: str, like: str = "") -> ui.select:
+        return choice(label, self._names, self._called(like), empty, multiple=True)
+
+    def _called(self, role: str) -> list[str]:
+        return [name for name in self._names if name.casefold() == role.casefold()][:1]
+
+    def _lay_out(self) -> None:
+        """A field for each column and option of the chosen models, with any earlier value."""
+        self._models.props["display-value"] = ", ".join(self._models.value)
+        models = [MODELS[name].fit.model() for name in self._models.value]
+        roles = {r: column for m in models for r, column in m.columns.items() if r[0] != "_"}
+        old = {role: [f and f.value for f in fields] for role, fields in self._roles.items()}
+        self._roles = {}
+        with self._columns.clear():
+            for role, column in roles.items():
+                source, codes = old.get(role, (None, ""))
+                source = source if isinstance(source, list) == bool(column.shape) else None
+                empty = "choose a column" if column.default is None else "optional"
+                with box("line"):
+                    if column.shape:
+                        count = math.prod(column.shape)
+                        label = f"{role} ({count if count > 1 else 'any'} columns, or numbers)"
+                        source = source or []
+                        known = list(dict.fromkeys([*self._names, *source]))
+                        select = choice(
+                            label, known, source, empty, multiple=True, new_value_mode="add"
+                        )
+                    else:
+                        source = source or next(iter(self._called(role)), None)
+                        select = choice(role, self._names, source, empty)
+                    spelling = None
+                    if column.n_codes:
+                        usual = ", ".join(map(str, range(column.n_codes)))
+                        spelling = ui.input(f"{role} codes", placeholder=usual, value=codes or "")
+                        spelling.classes("narrow")
+                self._roles[role] = select.on_value_change(self._list_parameters), spelling
+        builders = [MODELS[name].fit.build for name in self._models.value]
+        own = [p for build in builders for p in [*inspect.signature(build).parameters.values()][1:]]
+        earlier, self._options = self._options, {}
+        with self._own.clear():
+            for name, default in {option.name: option.default for option in own}.items():
+                self._options[name] = field = _option_field(name, default)
+                field.value = earlier.get(name, field).value
+                field.on_value_change(self._list_parameters)
+        self._list_parameters()
+
+    def _list_parameters(self) -> None:
+        """Options and predictors decide which parameters there are."""
+        with self._problem.catching():
+            columns, options = self._chosen_columns(), self._chosen_options()
+            models = [_built(MODELS[name].fit, columns, options) for name in self._models.value]
+            self._ranges = {name: span for m in models for name, span in m.parameters.items()}
+        names = list(self._ranges)
+        self._shared.set_options(names, value=[n for n in self._shared.value if n in names])
+        earlier, self._fields = self._fields, {}
+        with self._parameters.clear():
+            for name, span in self._ranges.items():
+                old = {key: field.value for key, field in earlier.get(name, {}).items()}
+                heading(name)
+                with box("settings"):
+                    by = choice("Differs by", self._names, old.get("by"), "none")
+                    self._fields[name] = {"by": by}
+                    for key, label, usual in (
+                        ("fixed", "Fixed at", "fitted"),
+                        ("low", "Lowest", f"{span.low:g}"),
+                        ("high", "Highest", f"{span.high:g}"),
+                    ):
+                        number = ui.number(label, value=old.get(key), placeholder=usual)
+                        self._fields[name][key] = number.props("step=any")
+
+    def _given(self, key: str) -> dict[str, Any]:
+        values = {name: fields[key].value for name, fields in self._fields.items()}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _chosen_ranges(self) -> dict[str, tuple[float | None, ...]]:
+        """An end that is left empty stays the model's own."""
+        low, high = self._given("low"), self._given("high")
+        ends = {
+            name: (low.get(name, self._ranges[name].low), high.get(name, self._ranges[name].high))
+            for name in low | high
+        }
+        return {name: tuple(None if math.isinf(x) else x for x in ends[name]) for name in ends}
+
+    def _chosen_options(self) -> dict[str, Any]:
+        values = {name: field.value for name, field in self._options.items()}
+        return {
+            name: int(value) if isinstance(value, float) and value.is_integer() else value
+            for name, value in values.items()
+            if value not in (None, "")
+        }
+
+    def _chosen_columns(self) -> dict[str, Any]:
+        return {role: self._source(menu) for role, (menu, _) in self._roles.items() if menu.value}
+
+    def _source(self, select: ui.select) -> Any:
+        if not select.multiple:
+            return select.value
+        return [name if name in self._names else numbers(select, name)[0] for name in select.value]
+
+    async def _fit(self) -> None:
+        if not (self._subject.value and self._models.value):
+            raise InputError("Choose the column of subjects, and a model.")
+        roles, columns = self._roles.items(), self._chosen_columns()
+        options = {
+            "columns": columns | ({"block": self._block.value} if self._block.value else {}),
+            "codes": {
+                role: words(codes.value) for role, (_, codes) in roles if codes and codes.value
+            },
+            "missed": words(self._missed.value),
+            "order": self._order.value,
+            "fixed": self._given("fixed"),
+            "shared": self._shared.value,
+            "by": self._given("by"),
+            "ranges": self._chosen_ranges(),
+            "options": self._chosen_options(),
+            "covariates": self._covariates.value,
+            "covariance": "full" if self._full.value else None,
+            "seed": whole(self._seed),
+        }
+        arguments = {"models": self._models.value, "subject": self._subject.value}
+        await self._page.session.run("Fitting", "fit_subjects", options=options, **arguments)
+        await self._page.show_outcome()
