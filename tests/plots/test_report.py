@@ -1,3 +1,4 @@
+import re
 import shlex
 import sys
 from html.parser import HTMLParser
@@ -128,6 +129,7 @@ def test_the_command_for_subjects_reports(tmp_path, monkeypatch):
         "4",
     )
     assert "Of 2 models, rw1a1b explains" in text
+    assert re.search(r"typical subject's alpha is 0\.\d+, and 95 % of subjects lie from 0", text)
     assert f"alpha {HOSTILE[0]}" in text
     assert f"{HOSTILE[3]}23" in text
     assert "the seed 4" in text

@@ -354,7 +354,13 @@ def _subjects(result: SubjectsResult) -> Contents:
         }
 
     title = f"The model {result.name}, fitted to {facts['subjects']} subjects."
-    found = [*_views("estimates", result), group, *map(Note, result.findings)]
+    headings = result.group.index.names[0], "estimate", "95 % of subjects"
+    words = " ".join(
+        f"The typical subject's {name} is {value}"
+        + (f", and 95 % of subjects lie from {spread}." if " to " in spread else ".")
+        for name, value, spread in zip(*(group.columns[str(key)] for key in headings), strict=True)
+    )
+    found = [words, *_views("estimates", result), group, *map(Note, result.findings)]
     return Contents(
         title, facts, found, "fit_subjects", ["table", repr(result.name)], result.options, later
     )

@@ -15,8 +15,11 @@ from scipy.special import ndtr, ndtri
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._numerics.ranks import dominated_weight, mid_ranks
+from latentia._numerics.span import Span, as_span
 from latentia._validation import generator, whole_number
 from latentia.copulas import BivariateLaw, CopulaVirt
+from latentia.copulas.observations import Observations
+from latentia.copulas.rotation import Rotated, rotate
 from latentia.diagnostics.residuals import tail_chances, tail_shares
 from latentia.exceptions import InputError
 from latentia.plots.style import (
@@ -35,6 +38,7 @@ from latentia.plots.style import (
 )
 
 _DATA, _MODEL = ACCENT, INK
+_MOST_SPREAD, _SWEEPS = 20_000, 12
 _CELLS = (np.arange(120) + 0.5) / 120
 _SQUARE: dict[str, Any] = {
     "xlim": (0, 1),
@@ -102,7 +106,8 @@ def normal_contours(axes: Axes, copula: CopulaVirt) -> None:
 def _cdf(axes: Axes, copula: CopulaVirt) -> None:
     values = copula.cdf_array(_mesh(_CELLS, _CELLS))
     lines = axes.contour(_CELLS, _CELLS, values, np.arange(1, 10) / 10, colors=[_MODEL])
-    axes.clabel(lines, fontsize=8)
+    places = np.interp(np.asarray(lines.levels), values.diagonal(), _CELLS)  # clear of the edges
+    axes.clabel(lines, fontsize=8, manual=np.column_stack([places, places]))
     _set(axes, title="CDF", **_SQUARE)
 
 
@@ -121,24 +126,43 @@ def _h_function(axes: Axes, copula: CopulaVirt) -> None:
     )
 
 
+def _opposite_limits(copula: CopulaVirt) -> tuple[float, float]:
+    """The tail coefficients of (U, 1 − V), for a copula of negative τ."""
+    if isinstance(copula, Rotated) and copula.sign < 0:
+        lower, upper = copula.base.tail_dependence()
+        return (lower, upper) if copula.flip_v else (upper, lower)
+    if copula.name == "Student":
+        return type(copula)(**copula.params | {"tau_k": -copula.tau_k}).tail_dependence()
+    return 0.0, 0.0
+
+
 def tail(
-    axes: Axes, copula: CopulaVirt, upper: bool, uv: Array | None, look: dict[str, Any]
+    axes: Axes,
+    copula: CopulaVirt,
+    upper: bool,
+    uv: Array | None,
+    look: dict[str, Any],
+    least: float = 0.0,
 ) -> None:
-    """How often v is within t of an end when u is. The limit at 0 is the tail coefficient."""
+    """How often v is within t of an end when u is: the same end, or the other one if τ < 0.
+
+    The data say nothing of depths under `least`.
+    """
     t = np.geomspace(1e-3 if uv is None else np.clip(5 / len(uv), 1e-3, 0.1), 0.5, 40)
+    title, limits = f"{'Upper' if upper else 'Lower'} tail", copula.tail_dependence()
+    if opposite := copula.tau_k < 0:
+        title, limits = ("Low u, high v", "High u, low v")[upper], _opposite_limits(copula)
+        copula = rotate(type(copula), 270)._around(copula)
+        uv = None if uv is None else np.column_stack([uv[:, 0], 1 - uv[:, 1]])
     axes.plot(t, tail_chances(copula, t, upper), **look)
-    axes.axhline(copula.tail_dependence()[upper], color=look["color"], linestyle=":", linewidth=1)
+    axes.axhline(limits[upper], color=look["color"], linestyle=":", linewidth=1)
     if uv is not None:
-        axes.plot(t, tail_shares(uv, t, upper), ".", color=look["color"], alpha=0.7)
-    event = "P(V > 1 − t | U > 1 − t)" if upper else "P(V ≤ t | U ≤ t)"
-    label(
-        axes,
-        f"{'Upper' if upper else 'Lower'} tail",
-        "depth t",
-        event,
-        xscale="log",
-        ylim=(-0.03, 1.1),
-    )
+        both, given = (tail_shares(columns, t, upper) for columns in (uv, uv[:, :1]))
+        shares = both / np.where((given > 0) & (t >= least), given, np.nan)
+        axes.plot(t, shares, ".", color=look["color"], alpha=0.7)
+    ends = ("≤ t", "> 1 − t")
+    event = f"P(V {ends[upper != opposite]} | U {ends[upper]})"
+    label(axes, title, "depth t", event, xscale="log", ylim=(-0.03, 1.1))
     axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if t[0] > 0.004 else (1,)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(ticker.NullFormatter())
@@ -149,8 +173,10 @@ def tail_keys(data: bool = True) -> dict[str, Any]:
     return keys | ({"data": line(GREY, marker=".")} if data else {})
 
 
-def _tail(axes: Axes, copula: CopulaVirt, upper: bool, uv: Array | None = None) -> None:
-    tail(axes, copula, upper, uv, {"color": _DATA})
+def _tail(
+    axes: Axes, copula: CopulaVirt, upper: bool, uv: Array | None = None, least: float = 0.0
+) -> None:
+    tail(axes, copula, upper, uv, {"color": _DATA}, least)
     keys = tail_keys(uv is not None)
     axes.legend(keys.values(), keys, fontsize=SMALL, frameon=False)
 
@@ -230,11 +256,38 @@ def _residuals(axes: Axes, copula: CopulaVirt, uv: Array) -> None:
     _set(axes, **_SQUARE | {"title": "residuals, uniform under the fit", "ylabel": "h(v | u)"})
 
 
+def _cells(uv: Array) -> list[Span]:
+    """Each row's two sides, as the likelihood takes them: a tied value is an interval."""
+    return [as_span(side) for side in Observations.of(uv, None, True).cells]
+
+
+def _spread(copula: CopulaVirt, uv: Array, cells: list[Span]) -> Array:
+    """The rows, with tied ones placed in their cells by Gibbs sampling from the copula."""
+    if not any(side.wide.any() for side in cells):
+        return uv
+    rng = generator(0)
+    rows = rng.permutation(len(uv))[:_MOST_SPREAD]
+    points = np.column_stack([side.p[rows] for side in cells])
+    for k, law in [(1, copula), (0, copula.transposed())] * _SWEEPS:
+        ends, given = (cells[k].low.p[rows], cells[k].high.p[rows]), points[:, 1 - k]
+        low, high = (law.conditional_cdf(end, given) for end in ends)
+        drawn = law.inv_h_array(low + (high - low) * rng.random(len(rows)), given)
+        points[:, k] = np.clip(drawn, *ends)
+    return points
+
+
+def _ties_note(cells: list[Span]) -> str:
+    return ", with ties spread as the fit would" * any(side.wide.any() for side in cells)
+
+
 def fit_diagnostics(copula: CopulaVirt, uv: Array) -> Figure:
     """Pseudo-observations in purple against a copula in black."""
-    figure, panels = _panels(f"{_label(copula)}; {len(uv):,} observations", 2, 3)
+    cells = _cells(uv)
+    figure, panels = _panels(f"{_label(copula)}; {len(uv):,} observations{_ties_note(cells)}", 2, 3)
+    # The rows at or below a tied one reach to the top of its cell.
+    _pp(panels[1], copula.cdf_array(np.column_stack([side.high.p for side in cells])), uv)
+    uv = _spread(copula, uv, cells)
     _ranks_on_contours(panels[0], copula, uv)
-    _pp(panels[1], copula.cdf_array(uv), uv)
     _cdf(panels[2], copula)
     edges = np.r_[0, _CELLS]
     counts = np.histogram2d(uv[:, 1], uv[:, 0], [edges, edges])[0].cumsum(axis=0).cumsum(axis=1)
@@ -242,8 +295,10 @@ def fit_diagnostics(copula: CopulaVirt, uv: Array) -> Figure:
     panels[2].contour(_CELLS, _CELLS, counts / len(uv), levels, colors=[_DATA], linewidths=0.8)
     label(panels[2], "Empirical and fitted copula")
     _residuals(panels[3], copula, uv)
-    _tail(panels[4], copula, False, uv)
-    _tail(panels[5], copula, True, uv)
+    for upper in (False, True):  # within the corner's own cell, the spread rows only echo the fit
+        ends = zip(cells, (upper, upper != (copula.tau_k < 0)), strict=True)
+        least = max(side.low.q.min() if top else side.high.p.min() for side, top in ends)
+        _tail(panels[4 + upper], copula, upper, uv, least)
     return figure
 
 
@@ -272,19 +327,28 @@ def joint_density(law: BivariateLaw, margins: bool = True, title: str = "") -> F
     return figure
 
 
+def _unrounded_tops(column: Array) -> Array:
+    """The values; but a tied one was rounded, and reaches half-way to the next."""
+    values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    steps = np.diff(values)
+    return column + (np.append(steps, steps[-1]) / 2 * (counts > 1))[places]
+
+
 def law_diagnostics(law: BivariateLaw, data: Array) -> Figure:
     """Data in purple against a joint law in black: the whole, each margin, and the copula."""
-    figure, panels = _panels(f"{_label(law.copula)}; {len(data):,} observations", 2, 3)
+    uv = np.column_stack([mid_ranks(column) for column in data.T]) / (len(data) + 1)
+    note = _ties_note(cells := _cells(uv))
+    figure, panels = _panels(f"{_label(law.copula)}; {len(data):,} observations{note}", 2, 3)
     x, y = (np.linspace(column.min(), column.max(), 150) for column in data.T)
     density = law.pdf(_mesh(x, y))
     _dots(panels[0], *data.T)
     panels[0].contour(x, y, density, _mass_levels(density), colors=[_MODEL], linewidths=1.2)
     _set(panels[0], title="joint density", xlabel="left", ylabel="right")
-    uv = np.column_stack([mid_ranks(column) for column in data.T]) / (len(data) + 1)
     for k, (name, side) in enumerate(zip(("left", "right"), _margins(law), strict=True)):
         title = f"{name} quantiles: {side.dist.name}"
         _against_diagonal(panels[1 + k], side.ppf(uv[:, k]), data[:, k], title)
-    _pp(panels[3], law.cdf(data), data)
+    _pp(panels[3], law.cdf(np.column_stack([*map(_unrounded_tops, data.T)])), data)
+    uv = _spread(law.copula, uv, cells)
     _ranks_on_contours(panels[4], law.copula, uv)
     _residuals(panels[5], law.copula, uv)
     return figure

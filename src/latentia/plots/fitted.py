@@ -152,7 +152,14 @@ def tail_dependence(source: Source, data: Any = None, *, ax: Axes | None = None)
             copulas.tail(axes, copula_of(chain.model, *pair), bool(upper), uv, look)
         if not pairs:
             style.note(axes, f"no pair has {_LEAST_TAIL} steps")
-    legend(panels, _pair_keys(chain, list(pairs)) | copulas.tail_keys())
+        label(axes, f"After a {'high' if upper else 'low'} row")
+        axes.set_ylabel("" if upper else "chance that the next is as extreme")
+    keys = {
+        name + ", at the other end" * (copula_of(chain.model, *pair).tau_k < 0): key
+        for pair in pairs
+        for name, key in _pair_keys(chain, [pair]).items()
+    }
+    legend(panels, keys | copulas.tail_keys())
     return figure
 
 
