@@ -86,7 +86,7 @@ def test_forecasts_of_channels_are_those_of_one_channel_when_the_other_says_noth
     for i, margin in enumerate(raw["margins"]):
         margin |= {"dist": "multivariate_normal", "params": {"mean": [2 * i, 0], "cov": np.eye(2)}}
     both = Observations(np.column_stack([y, rng.normal(size=400)]), [150, 250])
-    scores = symptoms._forecast_scores(pmc.PMCModel.from_dict(raw), both)[0]
+    scores = symptoms.forecast_scores(pmc.PMCModel.from_dict(raw), both)[0]
     assert scores == pytest.approx(pmc.predictive_pit(model, [y[:150], y[150:]]).z, nan_ok=True)
 
 

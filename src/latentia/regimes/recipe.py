@@ -98,7 +98,7 @@ class Recipe:
         acting = self.regression.features[: 1 if self.regression.automatic else None]
         return {feature: self.regression.first_columns for feature in acting if feature in features}
 
-    def _built(
+    def built_model(
         self, guess: Posterior, forms: Forms, track: Any, columns: dict[str, Any]
     ) -> PMCModel:
         maker = MultivariateNormal if forms is None else _Maker(forms, columns)
@@ -125,7 +125,9 @@ class Recipe:
 
     def start(self, guess: Array, forms: Forms, track: Any) -> PMCModel:
         posterior = Posterior.of_weights(self._aligned(guess), self.data)
-        model = self._built(posterior, forms, track, self._first_columns(("location", "scale")))
+        model = self.built_model(
+            posterior, forms, track, self._first_columns(("location", "scale"))
+        )
         if columns_of(model, "location") or columns_of(model, "scale"):
             model = _shared(model, True)
         if self.constraints and self.data.labels is None:
@@ -175,7 +177,7 @@ class Recipe:
         if None in margins:
             columns = {feature: columns_of(model, feature) for feature in ("location", "scale")}
             track = Lag if model.joined and model.copulas else None
-            refit = self._built(Posterior.under(model, self.data), forms, track, columns)
+            refit = self.built_model(Posterior.under(model, self.data), forms, track, columns)
             margins, model = (
                 list(refit.margins),
                 model.replace(copulas=refit.copulas or model.copulas),

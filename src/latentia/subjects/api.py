@@ -45,7 +45,7 @@ def _options_of(fit: FitFunction) -> list[str]:
     return list(inspect.signature(fit.build).parameters)[1:]
 
 
-def _built(fit: FitFunction, columns: Mapping[str, Any], options: Mapping[str, Any]) -> Model:
+def built_model(fit: FitFunction, columns: Mapping[str, Any], options: Mapping[str, Any]) -> Model:
     # Without a temperature, the unit of the payouts would set how noisy the choices are.
     options = {n: v for n, v in {"temperature": True, **options}.items() if n in _options_of(fit)}
     model = fit.model(**options)
@@ -126,7 +126,7 @@ def fit_subjects(
     fits = [
         _fit_function(m) for m in (model.values() if isinstance(model, Mapping) else listed(model))
     ]
-    models = [_built(fit, columns, options) for fit in fits]
+    models = [built_model(fit, columns, options) for fit in fits]
     labels = list(model) if isinstance(model, Mapping) else [m.name for m in models]
     if not labels or len(set(labels)) < len(labels):
         raise InputError("give one or more models, each once; a dict can label twins")

@@ -12,7 +12,7 @@ from latentia.cognitive.ranges import Range
 from latentia.exceptions import InputError
 from latentia.gui.page.forms import fit_button
 from latentia.gui.page.widgets import Problem, box, choice, entry, heading, numbers, whole, words
-from latentia.subjects.api import _built
+from latentia.subjects.api import built_model
 
 if TYPE_CHECKING:
     from latentia.gui.page.layout import Page
@@ -108,7 +108,9 @@ class TrialsForm:
         """Options and predictors decide which parameters there are."""
         with self._problem.catching():
             columns, options = self._chosen_columns(), self._chosen_options()
-            models = [_built(MODELS[name].fit, columns, options) for name in self._models.value]
+            models = [
+                built_model(MODELS[name].fit, columns, options) for name in self._models.value
+            ]
             self._ranges = {name: span for m in models for name, span in m.parameters.items()}
         names = list(self._ranges)
         self._shared.set_options(names, value=[n for n in self._shared.value if n in names])
