@@ -79,42 +79,24 @@ def impute(
     Args:
         fill: Which summary of a missing value's law goes into its cell.
     """
-    import numpy as np
     import pandas as pd
 
     out, quantiles = out or unused_path(file, "filled"), _quantiles(level)
     study = table.read(latentia.io.read_source, file, _begin(file, out, model, search), search)
     rows, names = pd.concat(study.pieces), study.sequences.channels
     holes, worded = rows.isna().to_numpy(), (rows.dtypes == "category").to_numpy()
-    filled, lower, upper = np.full((3, *rows.shape), np.nan)
-    words = {}
+    laws = columns = None
     if holes.any():
         result = _result(study, search)
         if len(result.columns) != len(names):
             raise InputError(f"the model fills {result.columns}, not {names}")
-        laws = result.impute(quantiles=quantiles)
+        laws, columns = result.impute(quantiles=quantiles), result.dataset.columns
         if laws.weights:
             share = 100 * (1 - laws.weights["chain"].mean())
             print(f"Seasonal smoothers did better on held-out gaps, and weigh {share:.0f} %.")
-        values = laws.quantile_values.reshape(len(laws.index), 3, -1)
-        centre = values[:, 1] if fill == "median" else laws.mean.reshape(len(values), -1)
-        order = [names.index(name) for name in result.dataset.columns]
-        cells = np.ix_(laws.index, order)
-        lower[cells], filled[cells], upper[cells] = values[:, 0], centre, values[:, 2]
-        for channel, probs in laws.category_probs.items():
-            if categories := laws.categories[channel]:  # `lower` takes the likeliest's probability
-                words[order[channel]] = np.array(categories, dtype=object)[probs.argmax(axis=1)]
-                lower[laws.index, order[channel]] = probs.max(axis=1)
-        lower[~holes] = upper[~holes] = np.nan
-    filled = filled.astype(object) if words else filled
-    for n, likeliest in words.items():
-        filled[laws.index, n] = likeliest
-    extra = {}
-    for n, name in enumerate(names):
-        interval = {"lower": lower[:, n], "upper": upper[:, n]}
-        extra[name] = {"probability": lower[:, n]} if worded[n] or n in words else interval
-        extra[name]["filled"] = holes[:, n].astype(int)
-    completed = latentia.io.filled_table(study.source, study.sequences, filled, extra)
+    completed = latentia.io.imputed_table(
+        study.source, study.sequences, laws, columns, mean=fill == "mean"
+    )
     latentia.io.write_table(study.as_read(completed), out)
     how = "the likeliest categories" if worded.all() else f"{100 * level:g} % intervals"
     print(f"Filled {holes.sum():,} cells, with {how}.\nWrote {out}")

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,10 +84,10 @@ class SeriesOptions(TableOptions):
             options["text"] += search.categorical(self.column)
         source, whole = reader(file, **options), reader is latentia.io.read_source
         frame, grouped = source.frame if whole else source, options["by"] is not None
-        if newest_first := _is_newest_first(frame, grouped):
+        if newest_first := latentia.io.is_newest_first(frame, grouped):
             logger.warning("The newest row comes first, so the file is read from the bottom up.")
             frame = frame[::-1]
-            source = replace(source, frame=frame, cells=source.cells[::-1]) if whole else frame
+            source = source.reversed() if whole else frame
         sequences = latentia.io.Sequences(frame, grouped, True, len(options["beside"]))
         for note in sequences.notes:
             logger.warning("%s", note)
@@ -143,15 +143,6 @@ class Study:
     def as_read(self, table: Any) -> Any:
         """A table of results, in the direction of the user's file."""
         return table[::-1] if self.newest_first else table
-
-
-def _is_newest_first(frame: Any, grouped: bool) -> bool:
-    if frame.index.dtype.kind != "M":
-        return False
-    stamps = frame.index.to_series()
-    steps = (stamps.groupby(frame.iloc[:, -1].to_numpy()) if grouped else stamps).diff()
-    seconds = steps.dt.total_seconds()
-    return bool((seconds < 0).sum() > 9 * (seconds > 0).sum())
 
 
 DEFAULT_SERIES = SeriesOptions()

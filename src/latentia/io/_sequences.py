@@ -11,6 +11,16 @@ from latentia.exceptions import InputError
 from latentia.io._absent import Audit
 
 
+def is_newest_first(frame: pd.DataFrame, grouped: bool) -> bool:
+    """Whether over nine in ten steps go back in time; within the groups of the last column."""
+    if frame.index.dtype.kind != "M":
+        return False
+    stamps = frame.index.to_series()
+    steps = (stamps.groupby(frame.iloc[:, -1].to_numpy()) if grouped else stamps).diff()
+    seconds = steps.dt.total_seconds()
+    return bool((seconds < 0).sum() > 9 * (seconds > 0).sum())
+
+
 class Sequences:
     """The series in a frame from `read_series`. If it is `grouped`, its last column labels them.
 

@@ -1,7 +1,7 @@
 """Writing a user's table back, with its holes filled."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,10 @@ class Source:
     cells: pd.DataFrame  # every column as text, row for row, with decimal points
     headings: list[str]  # of those columns, as in the file: they may repeat or be empty
     time: list[str]  # the columns that make the index
+
+    def reversed(self) -> "Source":
+        """The same table from the bottom up."""
+        return replace(self, frame=self.frame[::-1], cells=self.cells[::-1])
 
 
 def filled_table(
@@ -67,6 +71,42 @@ def filled_table(
             headings.append(_unused(f"{name}_{ending}", [*source.headings, *headings]))
             columns.append(sequences.in_file_order(more, inserted=True))
     return pd.DataFrame(dict(enumerate(columns))).set_axis(headings, axis=1)
+
+
+def imputed_table(
+    source: Source,
+    sequences: Sequences,
+    laws: Any,
+    columns: Sequence[str] | None = None,
+    mean: bool = False,
+) -> pd.DataFrame:
+    """`filled_table` with the medians, or means, of an imputation, and how sure each one is.
+
+    `laws` has three quantiles (lower, median, upper), or is None if there is no hole. `columns`
+    names its channels, if their order is not that of `sequences`.
+    """
+    rows = pd.concat(sequences.data) if sequences.grouped else sequences.data
+    names, holes = sequences.channels, rows.isna().to_numpy()
+    worded = (rows.dtypes == "category").tolist()
+    filled, lower, upper = np.full((3, *rows.shape), np.nan)
+    if laws is not None:
+        values = laws.quantile_values.reshape(len(laws.index), 3, -1)
+        centre = laws.mean.reshape(len(values), -1) if mean else values[:, 1]
+        order = [names.index(name) for name in (names if columns is None else columns)]
+        cells = np.ix_(laws.index, order)
+        lower[cells], filled[cells], upper[cells] = values[:, 0], centre, values[:, 2]
+        for channel, probs in laws.category_probs.items():
+            if categories := laws.categories[channel]:  # `lower` takes the likeliest's probability
+                n, filled = order[channel], filled.astype(object, copy=False)
+                filled[laws.index, n] = np.array(categories, dtype=object)[probs.argmax(axis=1)]
+                lower[laws.index, n], worded[n] = probs.max(axis=1), True
+        lower[~holes] = upper[~holes] = np.nan
+    extra = {}
+    for n, name in enumerate(names):
+        interval = {"lower": lower[:, n], "upper": upper[:, n]}
+        extra[name] = {"probability": lower[:, n]} if worded[n] else interval
+        extra[name]["filled"] = holes[:, n].astype(int)
+    return filled_table(source, sequences, filled, extra)
 
 
 def _unused(name: str, taken: list[str]) -> str:
