@@ -17,6 +17,7 @@ def _files(run, rng):
     files = {"colour": pixels, "grey": pixels[..., 0], "truth": TRUTH, "small": TRUTH[:9]}
     for name, values in files.items():
         Image.fromarray(values).save(f"{name}.png")
+    Image.new("LA", (50, 40)).save("clear.png")
     Path("cut.png").write_bytes(Path("grey.png").read_bytes()[:200])
     pmc.PMCModel.from_dict(models.plain(means=(0.2, 0.8))).save("m.toml")
 
@@ -70,6 +71,8 @@ def test_estimate_image(run, algorithm):
         ("segment grey.png --ref-image small.png", "9 rows of 50 pixels"),
         ("classify-image -m m.toml -i colour.png --color", "model has 1 channel"),
         ("classify-image -m m.toml -i grey.png --ref-image truth.png -o truth.png", "an input"),
+        ("classify-image -m m.toml -i clear.png", "every pixel of the image is missing"),
+        ("estimate-image -m m.toml -i clear.png", "every pixel of the image is missing"),
         ("estimate-image -m m.toml -i grey.png -o m.toml", "also an input"),
     ],
 )

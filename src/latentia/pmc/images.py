@@ -44,6 +44,8 @@ class Scanned(Observations):
         image, d = as_image(img), checked_model(model).d
         if image.shape[2] != d:
             raise InputError(f"the model has {d} channel(s), but the image has {image.shape[2]}")
+        if np.isnan(image).all():
+            raise InputError("every pixel of the image is missing")
         self.shape = image.shape[:2]
         signal = image_to_signal(image if d > 1 else image[..., 0])
         super().__init__(signal, [len(signal)])
