@@ -85,7 +85,6 @@ def segment(
     if plot:
         latentia.plots.save_figure(result.plot(), plot)
     if report:
-        result.options["seed"] = seed
         result.report(report, command_line())
     print(result.summary(), end="\n\n")
     if truth is not None:

@@ -92,6 +92,7 @@ def segment(image: Any, states: int = 2, *, seed: int = 0, progress: bool = True
         sds=sds[order],
         converged=run.converged,
         source=source,
+        options={"seed": seed},
     )
     result.findings += _findings(result, pixels)
     return result
