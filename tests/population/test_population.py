@@ -114,6 +114,11 @@ def test_alike_individuals_favour_the_pooled_chain():
     assert found.log_ml > found.pooled.log_lik - 0.1
 
 
+def test_series_named_after_individuals_do_not_name_the_channel(small):
+    data = {f"p{n}": pd.Series(y, name=f"p{n}") for n, y in enumerate(small.y[:4])}
+    assert list(fit_population(data, **NORMAL, vary="loc").pooled.columns) == ["y"]
+
+
 def test_individuals_are_whole_chain_results(small):
     days = pd.date_range("2024-01-01", periods=120)
     data = {f"p{n}": pd.Series(y, days, name="level") for n, y in enumerate(small.y.copy())}

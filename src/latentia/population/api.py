@@ -89,6 +89,17 @@ def _varying(coordinates: Coordinates, vary: Any) -> Mask:
     return varies
 
 
+def _first_law(
+    coordinates: Coordinates, design: Design, rows: Array, vary: Any, acts_on: Any, full: bool
+) -> NormalLaw:
+    """A narrow law about the pooled fit. `rows` are the individuals' centred covariates."""
+    varies = _varying(coordinates, vary)
+    return NormalLaw.start(
+        len(rows), coordinates.start, _FIRST_SD, covariates=rows, correlated=full, shared=~varies,
+        effects=_acting(coordinates, design, acts_on, varies),
+    )  # fmt: skip
+
+
 def _best_number(
     largest: FitResult, with_states: Callable[[int], PopulationResult | InputError]
 ) -> PopulationResult:
@@ -201,14 +212,9 @@ def fit_population(
             data = pooled.dataset.observations
             coordinates = Coordinates.around(pooled.model, data, pooled.columns)
             try:
-                varies = _varying(coordinates, vary)
-                acting = _acting(coordinates, design, covariates_on, varies)
+                start = _first_law(coordinates, design, rows - centre, vary, covariates_on, full)
             except InputError as error:  # one state has no transitions to vary, for example
                 return error
-            start = NormalLaw.start(
-                len(rows), coordinates.start, _FIRST_SD, covariates=rows - centre, effects=acting,
-                correlated=full, shared=~varies,
-            )  # fmt: skip
             pieces, counts = own.attach(pooled)
             batches = Resident(pieces, n_jobs)
             likelihoods = ChainLikelihoods(coordinates, batches, counts, own.names)
