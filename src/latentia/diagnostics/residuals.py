@@ -9,14 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentia._numerics import Array, Indices
-from latentia._numerics.span import Span
-from latentia._numerics.unit import Unit
 from latentia.copulas import CopulaVirt
 from latentia.margins import Margin, MultivariateNormal, Regressed, VonMises, margin_family
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.outliers.predictive import randomised
+from latentia.pmc.outliers.predictive import as_point
 
 Pair = tuple[int, int]
 _EDGE = 1e-12
@@ -35,8 +33,7 @@ def places(law: Margin, data: Observations, channel: int = 0) -> Array:
     y = data.y.reshape(len(data), -1)[:, channel]
     with np.errstate(all="ignore"):
         u = law.at(data.x).uniform(np.nan_to_num(y))
-    point = randomised(Unit(u.high.p, u.low.q)) if isinstance(u, Span) else u
-    return np.where(np.isnan(y), np.nan, np.clip(point.p, _EDGE, 1 - _EDGE))
+    return np.where(np.isnan(y), np.nan, np.clip(as_point(u).p, _EDGE, 1 - _EDGE))
 
 
 def systematic(weights: Array) -> Indices:

@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtri
 
 from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
-from latentia._numerics.span import ends_of
+from latentia._numerics.span import Span, ends_of
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
 from latentia._validation import whole_number
@@ -131,6 +131,11 @@ def randomised(tails: Unit) -> Unit:
     own = np.clip(tails.p + tails.q - 1, 0, np.minimum(tails.p, tails.q))
     share = np.random.default_rng(0).random(own.shape)
     return Unit(tails.p - share * own, tails.q - (1 - share) * own)
+
+
+def as_point(place: Unit | Span) -> Unit:
+    """Each value's place in its law; within an interval, a fixed random one."""
+    return randomised(Unit(place.high.p, place.low.q)) if isinstance(place, Span) else place
 
 
 @dataclass(kw_only=True)

@@ -10,13 +10,11 @@ from scipy.special import ndtr, ndtri
 
 from latentia._diagnostics.neyman import COMPONENT_NAMES, legendre_terms
 from latentia._numerics import Array
-from latentia._numerics.span import Span
-from latentia._numerics.unit import Unit
 from latentia.margins import MultivariateNormal
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
-from latentia.pmc.outliers.predictive import predictive_pit, randomised
+from latentia.pmc.outliers.predictive import as_point, predictive_pit
 from latentia.pmc.steps import filter_chain
 from latentia.pmc.terms import Terms
 
@@ -39,18 +37,12 @@ class Symptom(NamedTuple):
     detail: float = 0.0  # a row or a period
 
 
-def _point(margin: Any, data: Observations, y: Array) -> Unit:
-    """Each value's place in its law; within an interval, a fixed random one."""
-    u = margin.at(data.x).uniform(y)
-    return randomised(Unit(u.high.p, u.low.q)) if isinstance(u, Span) else u
-
-
 def _uniforms(margin: Any, data: Observations) -> Array:
     """(d, N) places of each cell in its own law."""
     if isinstance(margin, MultivariateNormal):
         return ndtr((data.y - margin.centre) / margin.spread).T
     cells = zip(margin.channels, np.nan_to_num(data.filled).reshape(len(data), -1).T, strict=True)
-    places = np.array([_point(law, data, y).p for law, y in cells])
+    places = np.array([as_point(law.at(data.x).uniform(y)).p for law, y in cells])
     return np.where(np.isnan(data.y).T, np.nan, places) if data.d > 1 else places
 
 
@@ -133,7 +125,7 @@ def _of_margins(model: PMCModel, posterior: Posterior, tested: Array) -> Iterato
 def _of_copulas(model: PMCModel, posterior: Posterior, tested: Array) -> Iterator[Symptom]:
     """Under a pair's copula, the Rosenblatt transform of its steps is independent and uniform."""
     data = posterior.data
-    units = [_point(margin, data, data.filled) for margin in model.margins]
+    units = [as_point(margin.at(data.x).uniform(data.filled)) for margin in model.margins]
     for i, j in np.argwhere(tested).tolist():
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
         linked = bool(model.copulas and model.copula(i, j).n_params)
