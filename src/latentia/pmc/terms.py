@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,18 @@ from latentia.margins import Margin
 from latentia.pmc.model import PMCModel
 
 
-def once_each(function: Callable[[Any], Any], laws: Sequence[Margin]) -> list[Any]:
+def _once_each(function: Callable[[Margin], Any], laws: Sequence[Margin]) -> Iterator[Any]:
     """`function` of each law. The phases of a state share theirs, and so share the work."""
-    results = {id(law): law for law in laws}
-    results = {key: function(law) for key, law in results.items()}
-    return [results[id(law)] for law in laws]
+    for _, run in groupby(laws, id):
+        same = list(run)
+        yield from [function(same[0])] * len(same)
 
 
 def log_margins(model: PMCModel, y: Array, x: Array | None = None) -> Array:
     """ln f for each margin and value."""
     log_f = np.empty((len(model.margins), len(y)))
-    for m, margin in enumerate(model.margins):
-        shared = m and margin is model.margins[m - 1]
-        log_f[m] = log_f[m - 1] if shared else margin.at(x).log_density(y)
+    for m, row in enumerate(_once_each(lambda law: law.at(x).log_density(y), model.margins)):
+        log_f[m] = row
     return log_f
 
 
@@ -56,7 +56,7 @@ class Terms:
             log_transition = np.log(model.prior.transition)[:, :, None]
             terms.log_next = np.broadcast_to(log_transition, (k, k, len(y)))
         if model.copulas:
-            terms.units = once_each(lambda margin: margin.at(x).uniform(y), model.margins)
+            terms.units = list(_once_each(lambda law: law.at(x).uniform(y), model.margins))
         return terms
 
     def sides(self, model: PMCModel, i: int, j: int) -> tuple[Unit, Unit]:
