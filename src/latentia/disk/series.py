@@ -15,7 +15,7 @@ from latentia._validation import listed
 from latentia.exceptions import CSVLoadError, InputError
 from latentia.io import _binary
 from latentia.io._cells import fold, split_codes
-from latentia.io._table import listed as quoted
+from latentia.io._table import quoted
 from latentia.pmc.observations import LARGEST
 from latentia.regimes.choices import MAX_CHANNELS
 from latentia.regimes.dataset import default_names

@@ -6,7 +6,7 @@ import pandas as pd
 
 from latentia.exceptions import CSVLoadError
 from latentia.io._cells import fold
-from latentia.io._table import Table, listed
+from latentia.io._table import Table, quoted
 
 _IDENTIFIER = re.compile(r"(.*[ _.])?(id|index)|row[ _.]?(names?)?|unnamed: \d+")
 # These may also name measurements (T, a reaction time), so they count only if they never fall.
@@ -34,7 +34,7 @@ def only_data_column(
     if len(choices) == 1:
         return choices[0]
     problem = "several columns may hold the data" if choices else "no column looks like data"
-    raise CSVLoadError(f"{problem}; name a column among {listed(choices or table.names)}")
+    raise CSVLoadError(f"{problem}; name a column among {quoted(choices or table.names)}")
 
 
 def _is_plausible(table: Table, name: str, groups: pd.Series | None) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 from latentia.exceptions import CSVLoadError
 from latentia.io._cells import fold, is_word, possible_marks, proven_marks, split_codes, to_number
 from latentia.io._layout import UNSPLIT, WHITESPACE, checked_marks, filled_width, split_rows
-from latentia.io._table import Missing, listed
+from latentia.io._table import Missing, quoted
 from latentia.io._times import parse_dates
 
 _MOST_TITLES = 50
@@ -144,7 +144,7 @@ class LineReader:
                 self._time_places, self._fewest, self._most = list(range(lead)), lead + n, lead + n
                 return True
         cells = next(iter(ways.values())) + text.split()[:1]
-        wanted = listed([name or "a channel" for name in self._columns])
+        wanted = quoted([name or "a channel" for name in self._columns])
         if not any(map(possible_marks, cells)) and len(self._titles) < _MOST_TITLES:
             self._titles.append(text.strip()[:200])
             return False
@@ -257,7 +257,7 @@ class LineReader:
     def close(self) -> None:
         """Raise if there has been text, but no header."""
         if self._titles and not self.settled:
-            wanted = listed([name or "a channel" for name in self._columns])
+            wanted = quoted([name or "a channel" for name in self._columns])
             raise CSVLoadError(
                 f"the header {self._titles[-1]!r} does not show {wanted}; set the column option"
             )

@@ -71,13 +71,13 @@ class Table:
             return name.strip()
         alike = [n for n in self.names if fold(name) in (fold(n), fold(re.sub(r"@\d+$", "", n)))]
         if len(alike) > 1:
-            raise CSVLoadError(f"several columns are called {name!r}; name one of {listed(alike)}")
+            raise CSVLoadError(f"several columns are called {name!r}; name one of {quoted(alike)}")
         return alike[0] if alike else None
 
     def require(self, name: str) -> str:
         """Like `find`, for a column that must exist."""
         if (found := self.find(name)) is None:
-            raise CSVLoadError(f"there is no column {name!r}; the columns are {listed(self.names)}")
+            raise CSVLoadError(f"there is no column {name!r}; the columns are {quoted(self.names)}")
         return found
 
     def fault(self, name: str, row: int, problem: str) -> CSVLoadError:
@@ -232,6 +232,6 @@ class Table:
         return self._likely_decimal or "."
 
 
-def listed(names: list[str]) -> str:
+def quoted(names: list[str]) -> str:
     """Return column names for a message."""
     return ", ".join(map(repr, names[:30])) + (", …" if len(names) > 30 else "")

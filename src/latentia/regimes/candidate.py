@@ -17,7 +17,7 @@ from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.findings import TAU_EDGE, DegenerateFinding, collapses, few_rows
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import MleSettings
-from latentia.pmc.estimation.update import Update, pair_samples
+from latentia.pmc.estimation.update import Update, weighted_pairs
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.prior import JointLaw, Transitions
@@ -79,7 +79,7 @@ def model_for(
     if copula is None:
         return model
     # The first guess of τ is timid, so that it cannot start at an edge.
-    copulas = [copula.near(0.97 * sample.rough_tau) for sample in pair_samples(model, guess)]
+    copulas = [copula.near(0.97 * sample.rough_tau) for sample in weighted_pairs(model, guess)]
     model = PMCModel.from_parts(prior, model.margins, copulas, pair)
     return (
         model if copula.name == "Gauss" else model.replace(copulas=Update().copulas(model, guess))

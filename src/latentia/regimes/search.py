@@ -22,7 +22,7 @@ from latentia.copulas.likelihood import select
 from latentia.exceptions import INTERRUPTED, InputError, Interrupted, LatentiaError
 from latentia.margins import Categorical
 from latentia.pmc.estimation.posterior import Posterior
-from latentia.pmc.estimation.update import pair_samples
+from latentia.pmc.estimation.update import weighted_pairs
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.candidate import Candidate, best_first, improve, sound_score
@@ -353,7 +353,7 @@ class Search:
         penalty = math.log(self.data.n_observed) / 2
         for _ in range(2):
             model, copulas = best.model, []
-            samples = pair_samples(model, Posterior.under(model, self.sample))
+            samples = weighted_pairs(model, Posterior.under(model, self.sample))
             for current, sample in zip(model.copulas, samples, strict=True):
                 families = [f for f in self.choices.copulas if suits(f, sample.rough_tau)]
                 families = families or list(self.choices.copulas)

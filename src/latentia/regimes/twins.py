@@ -7,7 +7,7 @@ from latentia.copulas import CopulaVirt
 from latentia.copulas.likelihood import select
 from latentia.exceptions import LatentiaError
 from latentia.pmc.estimation.posterior import Posterior
-from latentia.pmc.estimation.update import pair_samples
+from latentia.pmc.estimation.update import weighted_pairs
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain
@@ -37,7 +37,7 @@ def with_better_twins(
             return -math.inf
 
     best = score(model)
-    for pair, sample in enumerate(pair_samples(model, Posterior.under(model, excerpt))):
+    for pair, sample in enumerate(weighted_pairs(model, Posterior.under(model, excerpt))):
         current = model.copulas[pair]
         if not current.n_params or pair in model.held_pairs:
             continue

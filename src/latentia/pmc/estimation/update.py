@@ -33,7 +33,7 @@ def _weighted_ranks(posterior: Posterior, **key: int) -> Unit:
     return Unit(np.maximum(p, EPS), 1 - p)
 
 
-def pair_samples(
+def weighted_pairs(
     model: PMCModel, posterior: Posterior, empirical: bool = False
 ) -> list[PairSample]:
     """Each pair's weighted points (F_ij(y_n), F_ji(y_{n+1})), in the order of `model.copulas`."""
@@ -125,7 +125,7 @@ class Update:
         if model.joined:
             return fitted_lags(model, posterior)
         fitted = list(model.copulas)
-        for pair, sample in enumerate(pair_samples(model, posterior, self.empirical)):
+        for pair, sample in enumerate(weighted_pairs(model, posterior, self.empirical)):
             # Where gaps leave a pair hardly any whole step, those few must not decide its copula.
             enough = sample.size > max(_EMPTY, min(0.02 * posterior.counts.flat[pair], 3))
             if enough and pair not in model.held_pairs:
