@@ -158,10 +158,6 @@ class FitDiagnostics:
         return bool((self.eigenvalues < 0).all())
 
     @property
-    def max_abs_gradient(self) -> float:
-        return float(np.abs(self.gradient).max(initial=0))
-
-    @property
     def newton_decrement(self) -> float:
         """The nats that one more Newton step would gain; NaN unless the Hessian is negative."""
         if not self.negative_definite:
