@@ -37,7 +37,7 @@ from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.observing import observe
 from latentia.pmc.tables import frame
-from latentia.pmc.uncertainty.replicas import refitted, simulate_like
+from latentia.pmc.uncertainty.replicas import replica_of
 
 Progress = Callable[[int, int, float, str], object]
 
@@ -151,9 +151,7 @@ def copula_gof(
 
 def _refitted_taus(model: PMCModel, data: Observations, rng: np.random.Generator) -> list[float]:
     try:
-        return [
-            copula.tau_k for copula in refitted(model, simulate_like(model, data, rng))[0].copulas
-        ]
+        return [copula.tau_k for copula in replica_of(model, data, rng).copulas]
     except LatentiaError:  # counted, as a replicate that is not valid
         return [math.nan] * len(model.copulas)
 

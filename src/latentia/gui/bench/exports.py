@@ -76,30 +76,11 @@ def _states(script: Script, path: str) -> None:
 
 def _filled(script: Script, path: str) -> None:
     """The user's own table, with medians or the likeliest categories in its holes."""
-    turned = "source = latentia.io.Source(frame, source.cells[::-1], source.headings, source.time)"
     script.run(
         "source = " + files.reader(script, "read_source", script["_choice"]),
-        turned * bool(script["_reversed"]),
-        "lower, filled, upper = np.full((3, len(result.probs), len(result.columns)), np.nan)",
-        "laws = imputation.quantile_values.reshape(len(imputation.index), 3, -1).swapaxes(0, 1)",
-        "lower[imputation.index], filled[imputation.index], upper[imputation.index] = laws",
-        f"holes = {'pd.concat(data)' if script['_choice']['by'] else 'data'}.isna().to_numpy()",
-        "lower[~holes] = upper[~holes] = np.nan",
-        "extra = {",
-        "    name: {'lower': lower[:, n], 'upper': upper[:, n], 'filled': holes[:, n].astype(int)}",
-        "    for n, name in enumerate(sequences.channels)",
-        "}",
+        "source = source.reversed()" * bool(script["_reversed"]),
     )
-    for n, words in enumerate(script["imputation"].categories):
-        if words:
-            name = literal(script["sequences"].channels[n])
-            script.run(
-                f"likeliest = imputation.category_probs[{n}].argmax(axis=1)",
-                "filled = filled.astype(object)",
-                f"filled[imputation.index, {n}] = np.take({literal(words)}, likeliest)",
-                f"del extra[{name}]['lower'], extra[{name}]['upper']",
-            )
-    table = "latentia.io.filled_table(source, sequences, filled, extra)"
+    table = "latentia.io.imputed_table(source, sequences, imputation)"
     _table(_as_read(script, table))(script, path)
 
 

@@ -131,14 +131,6 @@ def remembered(script: Script) -> dict[str, Any]:
     return {key: script["_choice"][key] for key in _READING}
 
 
-def _is_newest_first(frame: pd.DataFrame, by: str | None) -> bool:
-    if frame.index.dtype.kind != "M":
-        return False
-    stamps = frame.index.to_series()
-    steps = (stamps.groupby(frame[by].to_numpy()) if by else stamps).diff().dt.total_seconds()
-    return bool((steps < 0).sum() > 9 * (steps > 0).sum())
-
-
 def choose(script: Script, choice: dict[str, Any]) -> None:
     """Read the chosen columns as `data`, unless that is done. It ends the earlier results."""
     if script["_choice"] == choice:
@@ -149,7 +141,7 @@ def choose(script: Script, choice: dict[str, Any]) -> None:
     by, reading = choice["by"], "frame = " + reader(script, "read_series", choice)
     script.run(reading, replacing="columns")
     frame = script["frame"]
-    reverse = _is_newest_first(frame, by)
+    reverse = latentia.io.is_newest_first(frame, bool(by))
     beside = frame.shape[1] - len(choice["columns"]) - bool(by)
 
     def each(part: str, suffix: str) -> str:

@@ -12,18 +12,16 @@ from scipy.special import ndtri
 
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level, percentile_interval, replicates, valid
-from latentia._numerics.matching import best_matching
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import one_of, whole_number
 from latentia.exceptions import InputError, PMCError
-from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.observing import observe
 from latentia.pmc.tables import frame
 from latentia.pmc.uncertainty.information import Information
 from latentia.pmc.uncertainty.parameters import named_parameters
-from latentia.pmc.uncertainty.replicas import refitted, simulate_like
+from latentia.pmc.uncertainty.replicas import replica_of
 
 MAX_PARAMETERS = 2000
 FIXED, BOUNDARY, UNIDENTIFIED, OFF_PEAK = "fixed", "boundary", "not identified", "not at a maximum"
@@ -105,15 +103,11 @@ def _from_information(
 def _replicate(
     model: PMCModel, data: Observations, columns: Sequence[str], rng: np.random.Generator
 ) -> list[float]:
-    """The estimates from data that `model` made, with the states under their first numbers."""
     names = [parameter.name for parameter in named_parameters(model, columns)]
     try:
-        drawn = simulate_like(model, data, rng)
-        fitted = refitted(model, drawn)[0]
-        before, after = (Posterior.under(each, drawn).probs for each in (model, fitted))
+        fitted = replica_of(model, data, rng)
     except PMCError:  # counted as a replicate that failed
         return [np.nan] * len(names)
-    fitted = fitted.reordered(best_matching(before @ after.T).tolist()).replace(names=model.names)
     found = {parameter.name: parameter.value for parameter in named_parameters(fitted, columns)}
     return [found.get(name, np.nan) for name in names]
 

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from latentia._numerics.matching import best_matching
 from latentia.missing import state_dependent, state_markov
 from latentia.pmc.estimation.direct import ascend, climb
+from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import MleSettings
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
@@ -38,3 +40,11 @@ def refitted(model: PMCModel, data: Observations, max_iter: int = 200) -> tuple[
     settings = MleSettings(tol=_TOLERANCE, missingness=mechanism)
     run = climb(ascend(model, data, settings, restrain=True), max_iter)
     return run.models[-1], run.log_liks[-1]
+
+
+def replica_of(model: PMCModel, data: Observations, rng: np.random.Generator) -> PMCModel:
+    """The fit to data that `model` made, with the states under their first numbers."""
+    drawn = simulate_like(model, data, rng)
+    fitted = refitted(model, drawn)[0]
+    before, after = (Posterior.under(each, drawn).probs for each in (model, fitted))
+    return fitted.reordered(best_matching(before @ after.T).tolist()).replace(names=model.names)
