@@ -52,6 +52,9 @@ JOBS = {
     "`fit_population`, 2,000 × 1,000 rows": lambda: _population(2000, 1000),
     "1,500 bootstrap refits, 5,000 rows": lambda: _bootstrap(5000, 1500),
     "150 rounds of model recovery": lambda: _recovery(150),
+    "`fit_population`, 5,000 × 1,000 rows": lambda: _population(5000, 1000),
+    "4,000 bootstrap refits, 5,000 rows": lambda: _bootstrap(5000, 4000),
+    "300 rounds of model recovery": lambda: _recovery(300),
 }
 
 

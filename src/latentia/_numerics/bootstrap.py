@@ -19,7 +19,7 @@ Finish = Callable[[Array], Array]
 
 GROUP = 16
 # Replicates travel to workers in at most this many batches.
-_BATCHES, _CLUSTER_BATCHES = 32, 2000
+_BATCHES, _CLUSTER_BATCHES = 128, 2000
 
 
 def _batch(
