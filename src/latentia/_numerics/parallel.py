@@ -122,11 +122,15 @@ class _Workers:
                 self._starter.start()
         return False
 
-    def results(self, function: Callable[[Any], T], items: Iterable[Any], n: int) -> Iterator[T]:
-        from joblib import Parallel, delayed
+    def results(self, function: Callable[[Any], T], items: Sequence[Any], n: int) -> Iterator[T]:
+        from joblib import Parallel, delayed, effective_n_jobs
 
         tasks = (delayed(run_task)(function, item) for item in items)
-        yield from Parallel(n, return_as="generator")(tasks)
+        # joblib's own batches grow to seconds each, and the last would leave the other cores idle.
+        size = 1 + len(items) // (20 * effective_n_jobs(n))
+        yield from Parallel(n, return_as="generator", batch_size=size, pre_dispatch="4*n_jobs")(
+            tasks
+        )
         self._last_use = time.monotonic() if n == -1 else self._last_use
 
 
