@@ -55,12 +55,12 @@ def ascend(
     only_em = is_em and model.n_params > _MANY_PARAMETERS
     least_gain = tol if only_em else max(1.0, 2e-3 * data.n_observed)
     update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism)
+    batches = None if only_em or model.missingness else batches_of(data)
     for model, log_lik in ice_steps(model, data, update, least_gain, nodes):  # noqa: B020
         yield model, log_lik
-        if gridded and restrain:  # the search has done ICE's part already, on the data cut at gaps
+        if restrain and (gridded or batches):  # the search has done ICE's part, on simpler data
             break
     finished, converged, regrids = only_em, True, 0
-    batches = None if only_em or model.missingness else batches_of(data)
     while gridded or not finished:
         run = filter_chain(model, data, nodes) if gridded else None
         if run and finished:
