@@ -285,6 +285,7 @@ def test_bad_files_and_separate_tabs(tab, server, tmp_path, log):
     tab.sees("Missing values: 1.")
 
     other = Tab(tab.page.context, server.link)
+    other.sees("Save to pump.toml")  # the model opens a moment later, and turns to its own page
     other.go_to("Data")
     other.sees("Open a file…")
     assert "latin.csv" not in other.page.content()
