@@ -10,7 +10,8 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 LAPTOP = {"width": 1366, "height": 768}
-PATIENCE = 180_000  # ms; a first run compiles its kernels
+PATIENCE = 90_000  # ms; a first run compiles its kernels
+_PACE = 120  # ms after each action: the server redraws forms, and drops what is typed meanwhile
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
@@ -23,7 +24,7 @@ def find_browser():
 def chromium():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser(), args=_FLAGS)
+        yield playwright.chromium.launch(executable_path=find_browser(), args=_FLAGS, slow_mo=_PACE)
 
 
 @contextmanager
