@@ -9,10 +9,9 @@ demo: .venv/.ready
 		--out build/states.csv --save build/model.toml --plot build/regimes.png
 
 # The workbench's tests share one server. Without Chromium, they say what they left out.
-# They can race with the page's redrawing, so those that fail are run once more.
 test: lint
 	$(BIN)/pytest -q -n 2 --ignore tests/gui
-	$(BIN)/pytest -q -rfEs tests/gui || $(BIN)/pytest -q -rfEs --last-failed tests/gui
+	$(BIN)/pytest -q -rfEs tests/gui
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

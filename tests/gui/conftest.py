@@ -58,6 +58,7 @@ def browser():
 
 @pytest.fixture
 def tab(browser, server):
+    server.model.write_text(MODEL)
     with browser.new_context(viewport=LAPTOP) as context:
         yield (tab := Tab(context, server.link))
     assert tab.faults == []

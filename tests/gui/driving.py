@@ -11,7 +11,6 @@ from playwright.sync_api import expect, sync_playwright
 
 LAPTOP = {"width": 1366, "height": 768}
 PATIENCE = 90_000  # ms; a first run compiles its kernels
-_PACE = 120  # ms after each action: the server redraws forms, and drops what is typed meanwhile
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
@@ -24,7 +23,7 @@ def find_browser():
 def chromium():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser(), args=_FLAGS, slow_mo=_PACE)
+        yield playwright.chromium.launch(executable_path=find_browser(), args=_FLAGS)
 
 
 @contextmanager
@@ -49,6 +48,7 @@ class Tab:
         self.page.on("request", lambda r: r.url.startswith(own) or self.faults.append(r.url))
         self.page.on("dialog", self._dialog)
         self.page.goto(link, timeout=PATIENCE)
+        self.page.set_default_timeout(PATIENCE)
         self.page.wait_for_function("window.did_handshake")
 
     def _dialog(self, dialog):
@@ -68,41 +68,58 @@ class Tab:
         return self.page.get_by_label(label, exact=True).filter(visible=True).first
 
     def click(self, name, role="button"):
-        self.page.get_by_role(role, name=name, exact=True).last.click(timeout=PATIENCE)
+        self.page.get_by_role(role, name=name, exact=True).last.click()
+
+    def answer(self, name):
+        """Press a button that closes a dialog."""
+        button = self.page.get_by_role("dialog").get_by_role("button", name=name, exact=True)
+        (pressed := button.element_handle()).click()
+        pressed.wait_for_element_state("hidden")
 
     def go_to(self, name):
         self.click(name, "tab")
+        expect(self.page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+        expect(self.page.locator(".q-tab-panel")).to_have_count(2)
 
     def settle(self):
-        """Wait until no work runs or waits."""
-        self.page.wait_for_timeout(250)
-        expect(self.page.locator(".status [role=status]")).to_have_text("Ready")
+        """Wait until no button rests and no work runs."""
+        expect(self.page.locator(".busy, .q-btn .q-spinner")).to_have_count(0)
+
+    @contextmanager
+    def unanswered(self):
+        """Hold back the server's messages, as on a computer that is slower than its user."""
+        self.page.evaluate("window.held = []; socket.onevent = each => held.push(each); null")
+        yield
+        self.page.evaluate("delete socket.onevent; held.forEach(each => socket.onevent(each))")
 
     def upload(self, path):
-        self.page.locator("input[type=file]").first.set_input_files(path)
+        self.page.locator("[data-role=open] input").set_input_files(path)
 
     def open(self, path):
         self.upload(path)
-        expect(self.page.locator(".bar")).to_contain_text(Path(path).name)
-        self.settle()
+        expect(self.page.locator(".bar > .title")).to_contain_text(Path(path).name)
 
     def menu(self, label):
         labels = self.page.locator(".q-field__label").get_by_text(label, exact=True)
         select = self.page.locator(".q-select").filter(has=labels, visible=True)
         select.locator(".q-select__dropdown-icon").click()
-        return self.page.get_by_role("option")
+        return self.page.get_by_role("listbox")
 
     def pick(self, label, *options):
         """Choose from a menu; or, in one of several choices, turn each on or off."""
-        self.menu(label)
-        for option in options:
-            self.page.get_by_role("option", name=option, exact=True).click()
-        if self.page.locator("[role=listbox][aria-multiselectable=true]").count():
+        several = self.menu(label).get_attribute("aria-multiselectable") == "true"
+        for name in options:
+            option = self.page.get_by_role("option", name=name, exact=True)
+            was = option.get_attribute("aria-selected")
+            option.click()
+            if several:
+                expect(option).not_to_have_attribute("aria-selected", was)
+        if several:
             self.page.keyboard.press("Escape")
         expect(self.page.get_by_role("listbox")).to_have_count(0)
 
     def saved(self, press):
-        with self.page.expect_download(timeout=PATIENCE) as download:
+        with self.page.expect_download() as download:
             press()
         return download.value.path()
 

@@ -82,6 +82,13 @@ def test_a_series_with_gaps_and_hostile_names(tab, log):
     tab.sees("result = latentia.fit(data, seed=0)")
     tab.sees("'log.csv'")
 
+    tab.go_to("Model")
+    tab.click("Estimate")
+    tab.answer("Replace the results")
+    tab.sees(went := re.compile(r"went from (\S+) to (\S+)\."))
+    start, end = map(float, went.search(tab.text(went).inner_text()).groups())
+    assert end >= start
+
 
 def test_an_image(tab, tmp_path, rng):
     truth = np.hypot(*(np.indices((40, 48)) - 20)) < 12
@@ -100,7 +107,7 @@ def test_an_image(tab, tmp_path, rng):
     assert wrong < 0.02
     tab.sees(f"Error rate: {wrong:.2%}")
     tab.text("Ignore colour").click()
-    tab.click("Go back")
+    tab.answer("Go back")
     expect(tab.page.get_by_role("checkbox", name="Ignore colour")).not_to_be_checked()
     (figure := tab.page.get_by_role("img", name="Summary")).click()
     expect(figure).to_have_css("max-height", "none")
@@ -119,7 +126,7 @@ def test_a_table_of_trials(tab, server, tmp_path):
     tab.pick("choices", "key")
     tab.pick("rewards", "won")
     tab.click("Fit")
-    tab.complains("give the codes")
+    tab.complains("in the column's “codes”")
     tab.field("choices codes").fill("left, right")
     tab.text("Each parameter").click()
     tab.field("Highest").fill("50")
@@ -176,24 +183,26 @@ def test_results_are_not_lost_silently_and_follow_the_columns(tab, log, tmp_path
 
     tab.upload(shutil.copy(log, tmp_path / "other.csv"))
     tab.sees("Unsaved results")
-    tab.click("Go back")
-    expect(tab.page.get_by_role("dialog")).to_have_count(0)
+    tab.answer("Go back")
     tab.go_to("Model")
-    tab.click("Simulate")
-    tab.sees("Unsaved results")
-    tab.click("Go back")
-    expect(tab.page.locator(".bar")).to_contain_text("log.csv")
+    for button in ("Simulate", "Classify", "Estimate", "Fit"):
+        tab.click(button)
+        tab.sees("Unsaved results")
+        tab.answer("Go back")
+    expect(tab.page.locator(".bar > .title")).to_contain_text("log.csv")
 
     tab.pick("Data columns", HOSTILE[2], HOSTILE[0])
     tab.click("Fit")
+    tab.answer("Replace the results")
+    tab.go_to("Result")
     tab.sees(f"2 states in {HOSTILE[2]}")
     tab.settle()
     assert charted() == HOSTILE[2]
     tab.go_to("Analyse")
     tab.pick("Sequence to forecast", HOSTILE[0])
     tab.upload(tmp_path / "other.csv")
-    tab.click("Clear the results")
-    expect(tab.page.locator(".bar")).to_contain_text("other.csv")
+    tab.answer("Clear the results")
+    expect(tab.page.locator(".bar > .title")).to_contain_text("other.csv")
 
 
 def test_editing_a_model(tab, server):
@@ -206,19 +215,22 @@ def test_editing_a_model(tab, server):
     tab.click("Apply")
     tab.complains("scale must be positive")
     tab.field("scale").fill("0.5")
-    tab.click("Apply")
+    tab.answer("Apply")
     tab.pick("Variant", "HMC-DN: hidden chain, copulas")
     tab.click("Copula from 0 to 0")
     tab.pick("Family", "Gauss")
+    tab.sees("tau lies between")
     tab.field("tau").fill("0.4")
-    tab.click("Apply")
+    tab.answer("Apply")
+    tab.pick("Estimator", "ICE")
+    tab.sees("Copulas to choose among")
     tab.field("Most iterations").fill("0")
-    tab.complains("max_iter")
+    tab.complains("“Most iterations”: input should be greater")
     tab.field("Most iterations").fill("4")
 
     tab.click("New model")
     tab.sees("edits that are not saved")
-    tab.click("Go back")
+    tab.answer("Go back")
     with tab.page.expect_event("dialog"):
         tab.page.evaluate("setTimeout(() => location.reload())")
     assert tab.faults.pop() == "beforeunload"
@@ -246,6 +258,41 @@ def test_editing_a_model(tab, server):
     expect(tab.field("Prior from 0 to 0")).to_have_value("0.7")
 
 
+def test_what_is_typed_ahead_of_the_server_is_kept(tab, tmp_path):
+    (path := tmp_path / "study.csv").write_text("subject,key,won\n1,a,0\n1,b,1\n2,b,0\n2,a,1\n")
+    tab.open(path)
+    tab.pick("Models", "rw1a1b: Rescorla–Wagner learning with one rate")
+    tab.text("Each parameter").click()
+    with tab.unanswered():
+        tab.pick("rewards", "won")
+        tab.field("Highest").fill("50")
+        tab.menu("Models").get_by_role("option", name="rw2a1b").first.click()
+        tab.page.keyboard.press("Escape")
+        tab.field("choices codes").fill("a, b")
+    expect(tab.page.get_by_role("heading", name="alpha_pos")).to_be_visible()
+    expect(tab.field("Highest")).to_have_value("50")
+    expect(tab.field("choices codes")).to_have_value("a, b")
+
+    tab.go_to("Model")
+    with tab.unanswered():
+        tab.pick("Variant", "HMC-DN: hidden chain, copulas")
+        typed = {"Name": "well", "Prior from 0 to 0": "0.5", "Rows": "77", "Most iterations": "9"}
+        for label, text in typed.items():
+            tab.field(label).fill(text)
+    tab.complains("row 0 of A sums to 0.6")
+    tab.sees("Copulas: how a row depends")
+    for label, text in typed.items():
+        expect(tab.field(label)).to_have_value(text)
+
+
+def test_the_start_up_model_is_in_the_page_as_it_is_sent(browser, server):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.route_web_socket(re.compile("_nicegui_ws"), lambda socket: None)  # it never connects
+        page.goto(server.link)
+        expect(page.get_by_role("button", name="Save to pump.toml")).to_be_visible()
+
+
 def test_cancelling_ends_the_process_and_keeps_earlier_results(tab, server, log):
     tab.open(log)
     tab.pick("Data columns", HOSTILE[0])
@@ -255,8 +302,10 @@ def test_cancelling_ends_the_process_and_keeps_earlier_results(tab, server, log)
     before = tab.download("Each row's state").read_text()
     tab.go_to("Model")
     tab.pick("Estimator", "SEM")
+    tab.sees("Copulas to choose among")
     tab.field("Most iterations").fill("100000000")
     tab.click("Estimate")
+    tab.answer("Replace the results")
     tab.sees(re.compile(r"Estimating: .*iteration \d+ of 100000000"))
     worker = max(psutil.Process(server.pid).children(), key=psutil.Process.create_time)
     tab.click("Cancel")
@@ -270,7 +319,10 @@ def test_bad_files_and_separate_tabs(tab, server, tmp_path, log):
         "broken.png": (b"\x89PNG\r\n\x1a\n nothing", "broken.png"),
         "broken.toml": (b"[model\n", "broken.toml is not a model file"),
         "huge.csv": (b"y\n" + b"1\n" * 2**20, "over the limit of 1 MB"),
-        "latin.csv": ("débit\n1.5\noops\n3.5\n2.5\n".encode("cp1252"), "latin.csv: .*encoding"),
+        "latin.csv": (
+            "débit\n1.5\noops\n3.5\n2.5\n".encode("cp1252"),
+            "latin.csv: .*set “Encoding”",
+        ),
     }
     for name, (content, message) in files.items():
         (tmp_path / name).write_bytes(content)
@@ -285,7 +337,6 @@ def test_bad_files_and_separate_tabs(tab, server, tmp_path, log):
     tab.sees("Missing values: 1.")
 
     other = Tab(tab.page.context, server.link)
-    other.sees("Save to pump.toml")  # the model opens a moment later, and turns to its own page
     other.go_to("Data")
     other.sees("Open a file…")
     assert "latin.csv" not in other.page.content()

@@ -15,12 +15,12 @@ from fastapi import FastAPI
 
 from latentia.exceptions import InputError
 from latentia.gui.guard import Guard
+from latentia.gui.session import PATIENCE, Session
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16" fill="none" stroke-width="3">'
     '<path d="M0 12h8" stroke="#0072B2"/><path d="M8 4h8" stroke="#E69F00"/></svg>'
 )
-_PATIENCE = 60  # seconds for which a tab that has lost its connection keeps its work
 
 
 def serve(start: Path | None, port: int, browser: bool, max_upload: int) -> None:
@@ -41,9 +41,8 @@ def serve(start: Path | None, port: int, browser: bool, max_upload: int) -> None
         from nicegui import app, ui
 
         from latentia.gui.page import build
-        from latentia.gui.session import Session
 
-        @ui.page("/")
+        @ui.page("/", response_timeout=PATIENCE)
         async def page() -> None:
             await build(Session(Path(folder), start, max_upload))
 
@@ -54,7 +53,7 @@ def serve(start: Path | None, port: int, browser: bool, max_upload: int) -> None
             title="latentia",
             favicon=_ICON,
             language="en-US",
-            reconnect_timeout=_PATIENCE,
+            reconnect_timeout=PATIENCE,
             binding_refresh_interval=None,
             gzip_middleware_factory=None,
             tailwind=False,

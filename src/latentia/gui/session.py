@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 
 from latentia.gui.worker import Failure, Worker
 
+PATIENCE = 60  # seconds for a tab to load; and for which it keeps its work without a connection
 _RECENT = 5
 _UNFIT = re.compile(r'[\x00-\x1f/\\:*?"<>|]' if os.name == "nt" else r"[\x00-\x1f/\\]")  # in names
 
@@ -101,10 +102,12 @@ class Session:
             self.tell("log", f"{title}: {time.monotonic() - began:.1f} s")
             return reply
 
-    async def idle(self) -> None:
-        """Wait until `shown` holds the outcome of all the work that was asked for."""
+    async def idle(self) -> bool:
+        """Wait until `shown` holds the outcome of all the work. False if that was cancelled."""
+        ended: set[asyncio.Task[Any]] = set()
         while unfinished := [job for job in self._jobs if not job.done()]:
-            await asyncio.wait(unfinished)
+            ended |= (await asyncio.wait(unfinished))[0]
+        return not any(job.cancelled() for job in ended)
 
     async def wake(self) -> None:
         """Start the worker ahead of its next job."""

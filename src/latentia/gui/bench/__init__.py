@@ -5,19 +5,17 @@ from typing import Any
 from latentia.gui.bench import analyses, exports, files, fits, views
 from latentia.gui.bench.script import Script
 
-_ACTIONS: list[Any] = [
-    files.open_table,
-    files.open_image,
-    files.open_labels,
-    files.choose,
-    files.reset,
-]
-_ACTIONS += [fits.fit, fits.segment, fits.fit_subjects, fits.simulate, fits.classify, fits.estimate]
-_ACTIONS += [analyses.analyse, views.draw, views.illustrate, exports.export]
+_EVERY: list[Any] = [
+    files.open_table, files.open_image, files.open_labels, files.choose, files.reset,
+    fits.fit, fits.segment, fits.fit_subjects, fits.simulate, fits.classify, fits.estimate,
+    analyses.analyse, views.draw, views.illustrate, exports.export,
+]  # fmt: skip
+_ACTIONS = {action.__name__: action for action in _EVERY}
 
 
 def perform(values: dict[str, Any], action: str, arguments: dict[str, Any]) -> Any:
-    script = Script(values)
-    answer = {each.__name__: each for each in _ACTIONS}[action](script, **arguments)
-    script.show(views=views.available(script), exports=exports.available(script))
+    script, before = Script(values), dict(values)
+    answer = _ACTIONS[action](script, **arguments)
+    for key, menu in (("_views", views.available(script)), ("_exports", exports.available(script))):
+        values[key] = before[key] if menu == before.get(key) else menu  # a new one is drawn again
     return answer

@@ -84,6 +84,11 @@ def _check(script: Script) -> None:
     script.say("Check of the fit", script["verdict"].summary())
 
 
+def _errors(script: Script) -> None:
+    script.run("errors = chain.standard_errors()")
+    script.say("Standard errors", script["errors"].to_string(float_format="{:.4g}".format))
+
+
 def _one_more_state(script: Script) -> None:
     script.run("states_test = chain.test_states()")
     script.say("One more state", script["states_test"].summary())
@@ -125,6 +130,7 @@ _OF_CHAINS: dict[str, Callable[..., None]] = {
     "forecast": _forecast,
     "flags": _outliers,
     "verdict": _check,
+    "errors": _errors,
     "states_test": _one_more_state,
     "missingness": _missingness,
     **{name: partial(_test, name=name) for name in _TESTS},

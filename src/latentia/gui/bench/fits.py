@@ -10,6 +10,8 @@ from latentia.exceptions import InputError
 from latentia.gui.bench import files
 from latentia.gui.bench.script import Script, call, literal
 
+_FELL = "It fell: {} does not seek its maximum. “Undo”, under “Model”, brings the start back."
+
 
 def _sides(script: Script) -> list[str]:
     return [f"{name}={name}" for name in ("covariates", "labels") if name in script]
@@ -173,9 +175,12 @@ def estimate(
         script.run(f"fitted, trace = {code}", progress_cb=progress)
     _apply(script, "fitted", scratch)
     trace: latentia.pmc.IceTrace = script["trace"]
+    start = trace.log_liks[0]
+    end = script["log_lik"] if "image" in script else script["result"].log_lik
     lines = [
         f"{algorithm.upper()}: {len(trace)} iterations; {trace.reason}.",
-        f"The log-likelihood went from {trace.log_liks[0]:.2f} to {trace.log_liks[-1]:.2f}.",
+        f"The log-likelihood went from {start:.2f} to {end:.2f}.",
+        *[_FELL.format(algorithm.upper())] * (algorithm != "mle" and end < start - 0.01),
         *map(str, trace.degenerate or ()),
     ]
     script.say("Estimation", "\n".join(lines))

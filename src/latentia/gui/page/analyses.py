@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _TESTS = {
     "verdict": "Check the fit",
+    "errors": "Standard errors",
     "states_test": "One more state?",
     "adequacy": "Test the margins",
     "gof": "Test the copulas",
@@ -30,10 +31,9 @@ def analyses_form(page: "Page", kind: str | None) -> None:
     ) -> None:
         async def work() -> None:
             individual = group.value if group else None
-            await page.session.run(
-                label, "analyse", name=name, individual=individual, options=options()
-            )
-            await page.show_outcome(name)
+            arguments = {"name": name, "individual": individual, "options": options()}
+            await page.run(label, "analyse", "Result", **arguments)
+            await page.illustrate(name)
 
         action(label, work, problem).props("outline")
 

@@ -24,13 +24,13 @@ from latentia.gui.page.widgets import (
     picker,
     picking,
 )
-from latentia.gui.session import Session
+from latentia.gui.page.wording import READING, reworded
+from latentia.gui.session import PATIENCE, Session
 from latentia.gui.worker import Failure
 
 _TABS = ("Data", "Result", "Figures", "Model", "Python", "Log")
 _COMPLETE = ("report.html", "results.json")  # the downloads that count as saving the results
 _UNFITTED = {"probs": None, "states": (), "colours": ()}
-_READING = {"sep": "Separator", "decimal": "Decimal mark", "encoding": "Encoding", "sheet": "Sheet"}
 _HEAD = """<script>
 addEventListener("beforeunload", event => {
   const work = document.querySelector(".busy, .fitted");
@@ -42,6 +42,10 @@ addEventListener("drop", event => {
   getElement(%d).$refs.qRef.addFiles([...event.dataTransfer.files].slice(0, 1));
 });
 </script>"""
+
+
+def _is_model(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
 
 
 class Page:
@@ -72,8 +76,22 @@ class Page:
         ui.download.content(path.read_bytes(), path.name)
         path.unlink()
 
+    async def run(self, title: str, work: str, tab: str, **arguments: Any) -> Any:
+        """Do a job and turn to `tab`, unless the user has turned to another meanwhile."""
+        before = self.tabs.value
+        answer = await self.session.run(title, work, **arguments)
+        if self.tabs.value == before:
+            self.go_to(tab)
+        return answer
+
+    async def may_refit(self) -> bool:
+        if not await self.session.idle():  # a running fit's results would be lost too
+            return False
+        text = "This replaces the results. To keep them, go back and download the report."
+        return not self._unsaved or await confirmed("Unsaved results", text, "Replace the results")
+
     async def _may_clear(self) -> bool:
-        await self.session.idle()  # a running fit's results would be lost too
+        await self.session.idle()
         text = "New data clear the results. To keep them, go back and download the report."
         return not self._unsaved or await confirmed("Unsaved results", text, "Clear the results")
 
@@ -211,7 +229,7 @@ class Page:
         def warn(line: str) -> None:
             if line.startswith("Warning"):
                 with text:
-                    ui.notify(line, type="warning", multi_line=True)
+                    ui.notify(reworded(line), type="warning", multi_line=True)
 
         self.session.on("job", show)
         self.session.on("log", warn)
@@ -269,7 +287,7 @@ class Page:
         with ui.expansion("Reading the file"), box("settings"):
             fields = {
                 key: ui.input(label, value=file["reading"].get(key, ""), placeholder="as found")
-                for key, label in _READING.items()
+                for key, label in READING.items()
             }
             fields["encoding"].props("placeholder=utf-8")
             action("Read again", again, lambda: self._opening).props("outline").classes("wide")
@@ -277,7 +295,7 @@ class Page:
     async def open(self, path: Path) -> None:
         """Open one of the tab's files: a model, a table or an image."""
         self._retry.clear()
-        if path.suffix.lower() == ".toml":
+        if _is_model(path):
             await self.editor.open(path)
             self.session.remember(path)
         else:
@@ -287,19 +305,18 @@ class Page:
         if not await self._may_clear():
             return
         if Image.registered_extensions().get(Path(path).suffix.lower()) in Image.MIME:
-            await self.session.run("Opening", "open_image", path=path, gray=gray)
+            await self.run("Opening", "open_image", "Data", path=path, gray=gray)
         else:
             saved = self.editor.draft.tables().get("fit", {})
             file = {"path": path, "reading": reading}
             try:
-                await self.session.run("Opening", "open_table", **file, saved=saved)
+                await self.run("Opening", "open_table", "Data", **file, saved=saved)
             except Failure:
                 with self._retry.clear():
                     self.reading_options(file)
                 raise
         self._retry.clear()
         self.session.remember(Path(path))
-        self.go_to("Data")
 
     async def _open_caught(self, path: Path) -> None:
         with self._opening, self._opening.catching(self.session.plain):
@@ -311,11 +328,17 @@ class Page:
         await self._open_caught(path)
 
     async def begin(self) -> None:
-        """Start the worker while the user looks around, and open the start-up file."""
-        if (start := self.session.start) and start.suffix.lower() != ".toml":
-            with self._opening.catching():
-                start = shutil.copyfile(start, self.session.place(start.name))
-        await (self._open_caught(start) if start else self.session.wake())
+        """Open the start-up file, and start the worker while the user looks around."""
+        start = self.session.start
+        if start and _is_model(start):
+            await self._open_caught(start)  # before the page is sent, so that it never turns
+        await self.tabs.client.connected(timeout=PATIENCE)
+        await self.session.wake()
+        if start and not _is_model(start):
+            with self._opening.catching(self.session.plain):
+                copy = self.session.place(start.name)
+                await run.io_bound(shutil.copyfile, start, copy)
+                await self.open(copy)
 
     async def _reset(self) -> None:
         text = "This clears the data and the results. The model stays."
@@ -324,29 +347,26 @@ class Page:
         self.session.cancel()
         self._retry.clear()
         with self._opening.catching():
-            await self.session.run("Resetting", "reset")
-            self.go_to("Data")
+            await self.run("Resetting", "reset", "Data")
 
     async def fit(self, title: str, work: str, **arguments: Any) -> None:
         """Run a fit whose model then goes to the editor."""
-        if await self.editor.may_replace():
+        if await self.may_refit() and await self.editor.may_replace():
             before = self.editor.draft.raw
-            raw = await self.session.run(title, work, **arguments)
+            raw = await self.run(title, work, "Result", **arguments)
             if self.editor.draft.raw is before or await self.editor.may_replace():
                 self.editor.take(raw)
-            await self.show_outcome()
+            await self.illustrate()
 
     async def simulate(self, **arguments: Any) -> None:
         if not await self._may_clear():
             return
         path = self.session.place("simulation.csv")
-        await self.session.run("Simulating", "simulate", path=path.as_posix(), **arguments)
+        await self.run("Simulating", "simulate", "Data", path=path.as_posix(), **arguments)
         self.session.remember(path)
-        self.go_to("Data")
 
-    async def show_outcome(self, variable: str = "result") -> None:
-        """Turn to the newest card, and give it a figure unless the chart is that."""
-        self.go_to("Result")
+    async def illustrate(self, variable: str = "result") -> None:
+        """Give the newest card a figure, unless the chart is that."""
         if variable == "result" and self.session.shown["result"] == "chain":
             return
         folder = self.session.place("").parent.as_posix()
@@ -372,10 +392,7 @@ def _about() -> None:
 
 
 async def build(session: Session) -> None:
-    client = ui.context.client
-    client.on_delete(session.close)
+    ui.context.client.on_delete(session.close)
     ui.colors(primary="#0b6399", negative="#b3261e")
-    ui.add_css(Path(__file__).with_name("style.css").read_text())
-    page = Page(session)
-    await client.connected(timeout=60)
-    await page.begin()
+    ui.add_css(Path(__file__).with_name("style.css"))
+    await Page(session).begin()

@@ -10,6 +10,7 @@ from nicegui import ui
 
 from latentia.gui.page.chart import Chart
 from latentia.gui.page.widgets import Problem, action, box, choice, heading, hint
+from latentia.gui.page.wording import reworded
 
 if TYPE_CHECKING:
     from latentia.gui.page.layout import Page
@@ -53,7 +54,7 @@ def cards(contents: dict[str, tuple[str, bytes]]) -> None:
             heading(title)
             if png:
                 picture(png, title)
-            ui.label(text).classes("text")
+            ui.label(reworded(text)).classes("text")
 
 
 class Figures:
@@ -77,12 +78,11 @@ class Figures:
         self._offer(None)
 
     def _offer(self, views: dict[str, dict[str, Any]] | None, afresh: bool = False) -> None:
-        if afresh or views != self._views:
-            self._views = views or {}
-            kept = self._menu.value if self._menu.value in self._views and not afresh else None
-            titles = {name: view["title"] for name, view in self._views.items()}
-            self._menu.set_options(titles, value=kept or next(iter(titles), None))
-            self._describe()
+        self._views = views or {}
+        kept = self._menu.value if self._menu.value in self._views and not afresh else None
+        titles = {name: view["title"] for name, view in self._views.items()}
+        self._menu.set_options(titles, value=kept or next(iter(titles), None))
+        self._describe()
 
     def _describe(self) -> None:
         view = self._views.get(self._menu.value, {"frames": 1, "caption": "Open a file first."})
@@ -159,4 +159,4 @@ def python_tab(page: "Page") -> ui.label:
 
 def log_tab(page: "Page") -> None:
     log = ui.log(max_lines=1000).classes("log")
-    page.session.on("log", lambda line: log.push(f"{time.strftime('%H:%M:%S')}  {line}"))
+    page.session.on("log", lambda line: log.push(f"{time.strftime('%X')}  {reworded(line)}"))

@@ -3,15 +3,28 @@
 import inspect
 import math
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from nicegui import ui
 
 from latentia.cognitive import MODELS
+from latentia.cognitive.columns import Column
 from latentia.cognitive.ranges import Range
 from latentia.exceptions import InputError
 from latentia.gui.page.forms import fit_button
-from latentia.gui.page.widgets import Problem, box, choice, entry, heading, numbers, whole, words
+from latentia.gui.page.widgets import (
+    Parts,
+    Problem,
+    box,
+    choice,
+    entry,
+    heading,
+    numbers,
+    plain_number,
+    whole,
+    words,
+)
 from latentia.subjects.api import built_model
 
 if TYPE_CHECKING:
@@ -43,7 +56,7 @@ class TrialsForm:
         titles = {name: f"{name}: {spec.desc.rstrip('.')}" for name, spec in MODELS.items()}
         self._models = choice("Models", titles, models, "choose one or more", multiple=True)
         self._models.props(remove="use-chips").on_value_change(self._lay_out)
-        self._columns, self._own, self._problem = box(), box("settings"), Problem()
+        self._columns, self._own, self._problem = Parts(), Parts("settings"), Problem()
         self._missed = ui.input("Codes for a missed response", placeholder="such as -1")
         self._block = self._several("Blocks, in which learning starts afresh", "none", "block")
         with ui.expansion("More of the model"), box():
@@ -53,7 +66,7 @@ class TrialsForm:
             self._full = ui.checkbox("Fit correlations between parameters")
             self._seed = ui.number("Seed", value=0, min=0)
         with ui.expansion("Each parameter"):
-            self._parameters = box()
+            self._parameters = Parts()
         page.reading_options(file)
         fit_button(self._fit)
         self._lay_out()
@@ -65,44 +78,46 @@ class TrialsForm:
         return [name for name in self._names if name.casefold() == role.casefold()][:1]
 
     def _lay_out(self) -> None:
-        """A field for each column and option of the chosen models, with any earlier value."""
+        """A field for each column and option of the chosen models."""
         self._models.props["display-value"] = ", ".join(self._models.value)
-        models = [MODELS[name].fit.model() for name in self._models.value]
-        roles = {r: column for m in models for r, column in m.columns.items() if r[0] != "_"}
-        old = {role: [f and f.value for f in fields] for role, fields in self._roles.items()}
-        self._roles = {}
-        with self._columns.clear():
-            for role, column in roles.items():
-                source, codes = old.get(role, (None, ""))
-                source = source if isinstance(source, list) == bool(column.shape) else None
-                empty = "choose a column" if column.default is None else "optional"
-                with box("line"):
-                    if column.shape:
-                        count = math.prod(column.shape)
-                        label = f"{role} ({count if count > 1 else 'any'} columns, or numbers)"
-                        source = source or []
-                        known = list(dict.fromkeys([*self._names, *source]))
-                        select = choice(
-                            label, known, source, empty, multiple=True, new_value_mode="add"
-                        )
-                    else:
-                        source = source or next(iter(self._called(role)), None)
-                        select = choice(role, self._names, source, empty)
-                    spelling = None
-                    if column.n_codes:
-                        usual = ", ".join(map(str, range(column.n_codes)))
-                        spelling = ui.input(f"{role} codes", placeholder=usual, value=codes or "")
-                        spelling.classes("narrow")
-                self._roles[role] = select.on_value_change(self._list_parameters), spelling
-        builders = [MODELS[name].fit.build for name in self._models.value]
-        own = [p for build in builders for p in [*inspect.signature(build).parameters.values()][1:]]
-        earlier, self._options = self._options, {}
-        with self._own.clear():
-            for name, default in {option.name: option.default for option in own}.items():
-                self._options[name] = field = _option_field(name, default)
-                field.value = earlier.get(name, field).value
-                field.on_value_change(self._list_parameters)
+        fits = [MODELS[name].fit for name in self._models.value]
+        roles = {r: c for fit in fits for r, c in fit.model().columns.items() if r[0] != "_"}
+        parts = {
+            (role, c.shape, c.n_codes, c.default is None): partial(self._role, role, c)
+            for role, c in roles.items()
+        }
+        self._roles = dict(zip(roles, self._columns.show(parts), strict=True))
+        own = [p for fit in fits for p in [*inspect.signature(fit.build).parameters.values()][1:]]
+        defaults = {option.name: option.default for option in own}
+        options = {item: partial(self._option, *item) for item in defaults.items()}
+        self._options = dict(zip(defaults, self._own.show(options), strict=True))
         self._list_parameters()
+
+    def _role(self, role: str, column: Column) -> tuple[ui.select, ui.input | None]:
+        """A column's menu and its codes, with any values that they had for another model."""
+        menu, codes = self._roles.get(role, (None, None))
+        source = menu.value if menu and menu.multiple == bool(column.shape) else None
+        empty = "choose a column" if column.default is None else "optional"
+        spelling = None
+        with box("line"):
+            if column.shape:
+                count = math.prod(column.shape)
+                label = f"{role} ({count if count > 1 else 'any'} columns, or numbers)"
+                known = list(dict.fromkeys([*self._names, *(source or ())]))
+                menu = choice(label, known, source, empty, multiple=True, new_value_mode="add")
+            else:
+                source = source or next(iter(self._called(role)), None)
+                menu = choice(role, self._names, source, empty)
+            if column.n_codes:
+                usual, given = ", ".join(map(str, range(column.n_codes))), codes and codes.value
+                spelling = ui.input(f"{role} codes", placeholder=usual, value=given or "")
+                spelling.classes("narrow")
+        return menu.on_value_change(self._list_parameters), spelling
+
+    def _option(self, name: str, default: Any) -> Any:
+        field = _option_field(name, default)
+        field.value = self._options.get(name, field).value
+        return field.on_value_change(self._list_parameters)
 
     def _list_parameters(self) -> None:
         """Options and predictors decide which parameters there are."""
@@ -114,21 +129,24 @@ class TrialsForm:
             self._ranges = {name: span for m in models for name, span in m.parameters.items()}
         names = list(self._ranges)
         self._shared.set_options(names, value=[n for n in self._shared.value if n in names])
-        earlier, self._fields = self._fields, {}
-        with self._parameters.clear():
-            for name, span in self._ranges.items():
-                old = {key: field.value for key, field in earlier.get(name, {}).items()}
-                heading(name)
-                with box("settings"):
-                    by = choice("Differs by", self._names, old.get("by"), "none")
-                    self._fields[name] = {"by": by}
-                    for key, label, usual in (
-                        ("fixed", "Fixed at", "fitted"),
-                        ("low", "Lowest", f"{span.low:g}"),
-                        ("high", "Highest", f"{span.high:g}"),
-                    ):
-                        number = ui.number(label, value=old.get(key), placeholder=usual)
-                        self._fields[name][key] = number.props("step=any")
+        parts = {
+            (name, span.low, span.high): partial(self._parameter, name, span)
+            for name, span in self._ranges.items()
+        }
+        self._fields = dict(zip(names, self._parameters.show(parts), strict=True))
+
+    def _parameter(self, name: str, span: Range) -> dict[str, Any]:
+        old = {key: field.value for key, field in self._fields.get(name, {}).items()}
+        heading(name)
+        with box("settings"):
+            return {"by": choice("Differs by", self._names, old.get("by"), "none")} | {
+                key: ui.number(label, value=old.get(key), placeholder=usual).props("step=any")
+                for key, label, usual in (
+                    ("fixed", "Fixed at", "fitted"),
+                    ("low", "Lowest", f"{span.low:g}"),
+                    ("high", "Highest", f"{span.high:g}"),
+                )
+            }
 
     def _given(self, key: str) -> dict[str, Any]:
         values = {name: fields[key].value for name, fields in self._fields.items()}
@@ -145,11 +163,7 @@ class TrialsForm:
 
     def _chosen_options(self) -> dict[str, Any]:
         values = {name: field.value for name, field in self._options.items()}
-        return {
-            name: int(value) if isinstance(value, float) and value.is_integer() else value
-            for name, value in values.items()
-            if value not in (None, "")
-        }
+        return {name: plain_number(x) for name, x in values.items() if x not in (None, "")}
 
     def _chosen_columns(self) -> dict[str, Any]:
         return {role: self._source(menu) for role, (menu, _) in self._roles.items() if menu.value}
@@ -180,5 +194,6 @@ class TrialsForm:
             "seed": whole(self._seed),
         }
         arguments = {"models": self._models.value, "subject": self._subject.value}
-        await self._page.session.run("Fitting", "fit_subjects", options=options, **arguments)
-        await self._page.show_outcome()
+        if await self._page.may_refit():
+            await self._page.run("Fitting", "fit_subjects", "Result", options=options, **arguments)
+            await self._page.illustrate()

@@ -1,7 +1,7 @@
 """The page's small parts. Users' text goes only into labels and values, which are never markup."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from nicegui import ui
 
 from latentia.exceptions import InputError, LatentiaError
+from latentia.gui.page.wording import reworded
 from latentia.gui.session import Session
 from latentia.gui.worker import Failure
 
@@ -32,6 +33,26 @@ def hint(text: str = "") -> ui.label:
     return ui.label(text).classes("hint")
 
 
+class Parts(ui.element):
+    """Parts that come and go. One that stays is not drawn again, which would drop what is typed."""
+
+    def __init__(self, classes: str = "stack") -> None:
+        super().__init__()
+        self.classes(classes)
+        self._drawn: dict[Hashable, tuple[ui.element, Any]] = {}
+
+    def show(self, parts: Mapping[Any, Callable[[], Any]]) -> list[Any]:
+        """Draw each part whose key is new, and return what each one's function gave."""
+        for key in self._drawn.keys() - parts.keys():
+            self._drawn.pop(key)[0].delete()
+        for place, (key, draw) in enumerate(parts.items()):
+            if key not in self._drawn:
+                with self, box("part") as holder:
+                    self._drawn[key] = holder, draw()
+                holder.move(target_index=place)
+        return [self._drawn[key][1] for key in parts]
+
+
 class Problem(ui.label):
     """The place for an error, beside its cause. It takes no room while it is empty."""
 
@@ -45,7 +66,7 @@ class Problem(ui.label):
         try:
             yield
         except (Failure, LatentiaError, OSError) as error:
-            message = plain(str(error)).removeprefix("model: ")
+            message = reworded(plain(str(error)))
             if self.is_deleted:  # its part of the page was laid out again meanwhile
                 ui.notify(message, type="negative", multi_line=True)
             else:
@@ -60,14 +81,14 @@ def action(label: str, work: Callable[[], Any], problem: Callable[[], Problem]) 
     """A button that rests while its work runs, and shows a failure in `problem()`."""
 
     async def click() -> None:
-        button.props("loading")
+        button.props("loading aria-disabled=true")
         try:
             with button.client, problem().catching():
                 if inspect.isawaitable(outcome := work()):
                     await outcome
         finally:
             if not button.is_deleted:
-                button.props(remove="loading")
+                button.props(remove="loading aria-disabled")
 
     return (button := ui.button(label, on_click=click))
 
@@ -78,13 +99,7 @@ def choice(label: str, options: Any, value: Any = None, empty: str = "", **more:
     select = ui.select(options, label=label, value=value or [] if several else value, **more)
     select.props("use-chips" * several)
     if empty:
-        select.props("clearable" * (not several))
-
-        def describe() -> None:
-            select.style["--empty"] = f"'{empty}'" if select.value in (None, []) else "none"
-
-        select.on_value_change(describe)
-        describe()
+        select.props("clearable" * (not several)).style["--empty"] = f"'{empty}'"
     return select
 
 
@@ -96,6 +111,11 @@ def whole(field: ui.number) -> int | None:
     if field.value is not None and field.value % 1:
         raise InputError(f"{field.label} takes a whole number, not {field.value:g}.")
     return None if field.value is None else int(field.value)
+
+
+def plain_number(value: Any) -> Any:
+    """A field gives 3 as 3.0, which an option that counts would refuse."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def words(text: str) -> list[str]:
@@ -128,7 +148,9 @@ def picker(
         on_rejected=lambda: problem().set_text(limit),
     )
     upload.classes("hidden").on("failed", lambda: problem().set_text("The upload failed."), [])
-    upload.on("finish", js_handler=f"() => getElement({upload.id}).$refs.qRef.reset()")
+    forget = f"e => e.files.forEach(getElement({upload.id}).$refs.qRef.removeFile)"
+    for event in ("uploaded", "failed"):  # or the same file would be refused as a duplicate
+        upload.on(event, js_handler=forget)
     return picking(ui.button(label, icon="folder_open"), upload), upload
 
 
