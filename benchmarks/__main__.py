@@ -24,6 +24,7 @@ SUITES = [
     "disk",
     "gap_accuracy",
     "approximations",
+    "search",
     "subjects",
     "subject_studies",
     "populations",

@@ -28,7 +28,7 @@ CLAYTON, FEW = LINKED.copula(0, 0), {"max_iter": 3, "tol": 0.0}
 
 @functools.cache
 def inputs(n: int, folder: Path) -> Any:
-    rng, (states, plain) = np.random.default_rng(0), pmc.simulate(PLAIN, n, 0)
+    rng, (states, plain) = np.random.default_rng(1), pmc.simulate(PLAIN, n, 0)
     y = pmc.simulate(LINKED, n, 0)[1]
     holes = np.where(rng.random(n) < 0.1, np.nan, y)
     table = pd.DataFrame({"y": y}, pd.date_range("2020", periods=n, freq="min", name="time"))

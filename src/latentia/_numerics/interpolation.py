@@ -88,7 +88,7 @@ class Tabulated:
     numbered `first`.
     """
 
-    native = ("parameter", "width", "first", "address")
+    native: tuple[str, ...] = ("parameter", "width", "first", "address")
 
     def __init__(self, parameter: float, width: float = 0.25, first: int = 0) -> None:
         self.parameter, self.width, self.first = parameter, width, first
@@ -109,9 +109,8 @@ class Tabulated:
 
 
 def _look_up(function: Tabulated, x: Any) -> Any:
-    return tabulated(
-        function.direct, x, function.width, (function.direct.__qualname__, function.parameter)
-    )
+    key = function.direct.__qualname__, *(getattr(function, name) for name in function.native[:-1])
+    return tabulated(function.direct, x, function.width, key)
 
 
 @when_compiled(_look_up)

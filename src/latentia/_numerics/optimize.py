@@ -163,14 +163,24 @@ class QuasiNewton:
     def _restart(self) -> None:
         self._information, self._fresh = self._slope.information(), True
 
+    @property
+    def outlook(self) -> float:
+        """What a full step from here is expected to gain."""
+        return 0.0 if self.finished or (step := self._next()) is None else self._gain(step)
+
+    def _next(self) -> Array | None:
+        gradient = self._slope.gradient
+        if not (np.isfinite(gradient).all() and np.isfinite(self._information).all()):
+            return None
+        return _ascent(self.x, gradient, self._information, self.box, _solve_positive)
+
+    def _gain(self, step: Array) -> float:
+        return float(self._slope.gradient @ step) / 2
+
     def step(self) -> bool:
         """Move uphill; False if there is no further to go."""
-        while not self.finished:
-            gradient = self._slope.gradient
-            if not (np.isfinite(gradient).all() and np.isfinite(self._information).all()):
-                break
-            step = _ascent(self.x, gradient, self._information, self.box, _solve_positive)
-            gain = float(gradient @ step) / 2
+        while not self.finished and (step := self._next()) is not None:
+            gradient, gain = self._slope.gradient, self._gain(step)
             self._calm_steps = self._calm_steps + 1 if gain < self.tolerance else 0
             # One small step proves little: the model of the curvature may be too stiff.
             if self._calm_steps > 3 or gain < 1e-4 * self.tolerance:

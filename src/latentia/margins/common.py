@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv, gamma
 
 from latentia._numerics import Array
+from latentia._numerics.interpolation import Tabulated
 from latentia._numerics.special import LOG_ROOT_2PI, anywhere, log1p_exp, where
 from latentia._numerics.tabulated_laws import GammaLaw, StudentLaw
 from latentia._numerics.unit import Unit, from_log, from_logit, from_scores, from_tail
@@ -283,11 +284,30 @@ class InverseGamma(_Positive):
         return 1 / shapes["a"], shapes["a"] ** -1.5
 
 
+class _BetaPrimeScore(Tabulated):
+    """The normal score of a beta prime value, from its logarithm."""
+
+    native = ("second", *Tabulated.native)
+
+    def __init__(self, a: float, b: float) -> None:
+        width = min(0.25, 0.5 * math.sqrt(1 / a + 1 / b))
+        super().__init__(a, width, math.floor(math.log(a / b) / width) - 24)
+        self.second = b
+
+    def direct(self, s: Any) -> Any:
+        a, b, share = self.parameter, self.second, from_logit(s)
+        return Unit(betainc(a, b, share.p), betainc(b, a, share.q)).z
+
+
 class BetaPrime(_Positive):
     dist_name = "betaprime"
     shapes = {"a": Axis(1e-2, 1e5, "log"), "b": Axis(1e-2, 1e5, "log")}
     a: float
     b: float
+
+    @cached_property
+    def law(self) -> _BetaPrimeScore:
+        return _BetaPrimeScore(self.a, self.b)
 
     def _log_pdf_of_log(self, s: Any) -> Any:
         log_beta = math.lgamma(self.a) + math.lgamma(self.b) - math.lgamma(self.a + self.b)
@@ -297,8 +317,7 @@ class BetaPrime(_Positive):
         return (self.a - 1) / x - (self.a + self.b) / (1 + x)
 
     def _cdf_of_log(self, s: Any) -> Unit:
-        share = from_logit(s)
-        return Unit(betainc(self.a, self.b, share.p), betainc(self.b, self.a, share.q))
+        return from_scores(self.law.at(s))
 
     def _ppf(self, u: Unit) -> Any:
         lower, upper = betaincinv(self.a, self.b, u.p), betaincinv(self.b, self.a, u.q)

@@ -14,8 +14,8 @@ from latentia.markov import kernels
 # Blocks beyond this many weights in all are rebuilt on the way back instead of being kept.
 _KEPT_WEIGHTS = 2**23
 # Kernels for one particular K cost a second to compile, and repay it on series this long.
-# Two states gain most, and nearly every search tries them.
-_UNROLLED_ROWS, _UNROLLED_ROWS_OF_TWO = 100_000, 2_000
+# Nearly every search tries two and three states, thousands of times.
+_UNROLLED_ROWS, _UNROLLED_ROWS_OF_FEW = 100_000, 2_000
 
 
 class Steps(Protocol):
@@ -96,7 +96,7 @@ def _filter(
 
 def _size(steps: Steps) -> tuple[int, ...]:
     small = steps.n_states <= (4 if steps.transition is None else 16)
-    rows = _UNROLLED_ROWS_OF_TWO if steps.n_states == 2 else _UNROLLED_ROWS
+    rows = _UNROLLED_ROWS_OF_FEW if steps.n_states in (2, 3) else _UNROLLED_ROWS
     return (0,) * steps.n_states if small and len(steps.starts) >= rows else ()
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,8 @@ from latentia.pmc.prior import Prior
 from latentia.pmc.sharing import effect_units
 from latentia.pmc.toml_file import read_toml, write_toml
 from latentia.pmc.variant import Variant
+
+_MEMORY = Path("memory")
 
 
 def _plain(value: Any) -> Any:
@@ -94,8 +95,8 @@ class PMCModel:
 
     def replace(self, **parts: Any) -> PMCModel:
         """A copy with some attributes changed, unchecked. It no longer belongs to a file."""
-        model = copy.copy(self)
-        vars(model).update(parts, path=Path("memory"))
+        model = object.__new__(type(self))
+        vars(model).update(vars(self), **parts, path=_MEMORY)
         return model
 
     def with_table(self, name: str, table: Mapping[str, Any]) -> PMCModel:
@@ -225,14 +226,23 @@ class PMCModel:
             weight *= self.copula(i, j).pdf([self.cdf(i, j, y_n), self.cdf(j, i, y_n1)])
         return float(weight)
 
+    def _sources(self, table: str) -> dict[tuple[int, int], dict[str, Any]]:
+        return {(int(b["i"]), int(b.get("j", 0))): b for b in self._tables.get(table, [])}
+
     def _blocks(self, table: str, values: list[dict[str, Any]], stale: set[str]) -> list[dict]:
         """Blocks of current values, each with its source's other keys."""
-        sources = {(int(b["i"]), int(b.get("j", 0))): b for b in self._tables.get(table, [])}
-        blocks = []
+        sources, blocks = self._sources(table), []
         for value in values:
             source = sources.get((value["i"], value.get("j", 0)), {})
             blocks.append({**value, **{k: source[k] for k in source if k not in {*value, *stale}}})
         return _plain(blocks)
+
+    @property
+    def margin_candidates(self) -> list[Sequence[str]]:
+        """For each margin, the families among which ICE is to choose; none if it keeps its own."""
+        sources = self._sources("margins")
+        blocks = (sources.get((key["i"], key.get("j", 0)), {}) for key in self.margin_keys)
+        return [block.get("candidates", ()) for block in blocks]
 
     def margin_blocks(self) -> list[dict[str, Any]]:
         """The `[[margins]]` blocks, sorted by their indices."""

@@ -119,8 +119,11 @@ class Prior:
         """Derivatives of Σ counts·ln A + Σ first·ln initial in the logs of the entries."""
         raise NotImplementedError
 
-    def fitted(self, counts: Array, first: Array) -> Self:
-        """The prior that suits these expected counts of transitions and of first states."""
+    def fitted(self, counts: Array, first: Array, rough: bool = False) -> Self:
+        """The prior that suits these expected counts of transitions and of first states.
+
+        A `rough` one, which an exact method will improve, may ignore a few first states.
+        """
         raise NotImplementedError
 
 
@@ -146,7 +149,7 @@ class Transitions(Prior):
             return counts
         return counts + stationary_slopes(self.transition, self.stationary, first)
 
-    def fitted(self, counts: Array, first: Array) -> Self:
+    def fitted(self, counts: Array, first: Array, rough: bool = False) -> Self:
         """The exact maximum. The first state follows the stationary law, so it counts too."""
         allowed = self.matrix > 0
         if self.given is not None:
@@ -156,6 +159,8 @@ class Transitions(Prior):
         ends, beginnings = np.maximum(drift, 0), np.maximum(-drift, 0)
         balanced = counts + np.outer(ends, beginnings) / (2 * ends.sum() + _TRACE)
         start = self._sharing((balanced + _TRACE) * (self._roots > 0))
+        if rough and first.sum() < 0.01 * counts.sum():
+            return start
 
         def log_lik(prior: Prior) -> float:
             steps = counts[allowed] @ np.log(prior.matrix[allowed])
@@ -184,7 +189,7 @@ class JointLaw(Prior):
         leaving = counts.sum(axis=1)[:, None] * self.transition
         return counts - leaving + first * _rows_normalised(self.joint.T).T
 
-    def fitted(self, counts: Array, first: Array) -> Self:
+    def fitted(self, counts: Array, first: Array, rough: bool = False) -> Self:
         """The symmetrised counts: a pairwise chain is reversible."""
         if not counts.any():
             return self

@@ -13,6 +13,7 @@ from latentia._numerics import Array
 from latentia._numerics.special import log_sum_exp
 from latentia._numerics.unit import Unit
 from latentia.margins import Margin
+from latentia.margins.differenced import repeats
 from latentia.pmc.model import PMCModel
 
 
@@ -25,6 +26,8 @@ def _once_each(function: Callable[[Margin], Any], laws: Sequence[Margin]) -> Ite
 
 def log_margins(model: PMCModel, y: Array, x: Array | None = None) -> Array:
     """ln f for each margin and value."""
+    if x is None and (found := repeats(y, model.margins[0].lattice)) and len(found[0]) < len(y) / 2:
+        return log_margins(model, found[0]).take(found[1], axis=1)
     log_f = np.empty((len(model.margins), len(y)))
     for m, row in enumerate(_once_each(lambda law: law.at(x).log_density(y), model.margins)):
         log_f[m] = row

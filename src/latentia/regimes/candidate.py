@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from latentia._numerics.optimize import QuasiNewton
 from latentia.copulas import CopulaVirt
 from latentia.exceptions import LatentiaError
 from latentia.margins import Margin
 from latentia.pmc.estimation.direct import ascend, climb
 from latentia.pmc.estimation.findings import TAU_EDGE, DegenerateFinding, collapses, few_rows
+from latentia.pmc.estimation.gradient import Likelihood
 from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.estimation.settings import MleSettings
 from latentia.pmc.estimation.update import Update, weighted_pairs
@@ -92,24 +94,27 @@ def improve(
     max_iter: int,
     rival: float = -math.inf,
     spare: bool = False,
+    near: bool = False,
+    rough: bool = False,
 ) -> Candidate | None:
     """Climb from `model`, unless the score `rival` proves out of reach. None if impossible.
 
-    Only where states are to `spare` is one that rests on a few wild rows counted as sound.
+    Only where states are to `spare` is one that rests on a few wild rows counted as sound. From a
+    `near` start the first steps gain most. A `rough` copula chain is good to about 0.01 nats.
     """
     needed = rival + model.n_params * math.log(data.n_observed) / 2
 
     def hopeless(model: PMCModel, log_liks: list[float]) -> bool:
         if any(abs(copula.tau_k) > 1 - TAU_EDGE for copula in model.copulas[:: model.K + 1]):
             return True  # a state has collapsed onto repeated values
-        recent = log_liks[-1] - log_liks[-5] if len(log_liks) > 6 else math.inf
+        recent = log_liks[-1] - log_liks[-5:][0] if len(log_liks) > (2 if near else 6) else math.inf
         return log_liks[-1] + 8 * recent + 10 < needed
 
     settings = MleSettings(tol=GAP_TOLERANCE) if needs_grid(model, data) else MleSettings()
-    if model.joined and model.copulas:  # its ridges are long, and its steps dear
+    if model.copulas and (rough or model.joined):  # a lag's ridges are long, and its steps dear
         settings = MleSettings(tol=0.01)
     try:
-        run = climb(ascend(model, data, settings, restrain=True), max_iter, give_up=hopeless)
+        run = climb(ascend(model, data, settings, True, near), max_iter, give_up=hopeless)
         model, posterior = run.models[-1], Posterior.under(run.models[-1], data)
         found = collapses(model, posterior)
         if held := (repaired(model, posterior) if found else None):
@@ -120,6 +125,14 @@ def improve(
         return None
     ending = run.converged, run.reason
     return Candidate(model, posterior.log_lik, data.n_observed, *ending, found, bool(held))
+
+
+def promise(model: PMCModel, data: Observations) -> float:
+    """The log-likelihood that a refit may reach: a little more than its first step expects."""
+    likelihood = Likelihood(model, data)
+    likelihood.restrain_switches()
+    ascent = QuasiNewton(likelihood, likelihood.start, likelihood.box, tolerance=1)
+    return ascent.value + (gain := ascent.outlook) + min(gain, 8)
 
 
 def best_first(candidates: Iterable[Candidate | None]) -> list[Candidate]:

@@ -6,7 +6,7 @@ from latentia.exceptions import InputError
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.candidate import Candidate, best_first, sound_score
-from latentia.regimes.guesses import without_gaps
+from latentia.regimes.guesses import WIDER_ROWS, excerpt, without_gaps
 from latentia.regimes.recipe import Recipe
 
 # A model this far behind, in BIC/2, is not expected to catch up.
@@ -53,12 +53,20 @@ class Finals:
 
     def _with_other_forms(self, leader: Candidate) -> list[Candidate]:
         """Count laws, and those with no mass at zero, had no part in the smoothed search."""
-        cut, found = without_gaps(self.data), []
-        score = (self.improve(leader.model, cut, 0) or leader).score
+        cut = excerpt(without_gaps(self.data), leader.model.K, WIDER_ROWS)
+        score = (self.improve(leader.model, cut, 2, near=True) or leader).score
+        found = []
         for form in self.recipe.forms[0]:
             if form.family.has_atoms or form.atoms != self.searched.forms[0][0].atoms:
                 first = self.improve(self.recipe.recast(leader.model, [form]), cut, 0)
                 if first and first.score > score - _BEHIND - 0.05 * cut.n_observed:
                     found.append(self.improve(first.model, cut, self.max_iter, score))
-        winners = [c for c in best_first(found)[:1] if c.score > score - 10]
-        return best_first(self.improve(c.model, self.data, self.max_iter) for c in winners)
+        ranked = best_first(found)[: 1 + (cut.n_observed < self.data.n_observed)]
+        winners: list[Candidate] = []
+        for candidate in ranked:
+            if candidate.score > max(score, ranked[0].score) - 10:
+                rival = sound_score([leader, *winners])
+                winners += best_first(
+                    [self.improve(candidate.model, self.data, self.max_iter, rival, near=True)]
+                )
+        return winners

@@ -10,8 +10,9 @@ from latentia.margins import Categorical, VonMises
 from latentia.pmc.estimation.starts import kmeans_labels
 from latentia.pmc.observations import Observations
 
-# Starts are explored on about this many rows; only the finalists see all of a longer series.
-SAMPLE_ROWS = 6000
+# Starts are explored on about this many rows, and families are settled on ten times as many. Only
+# the finalists see all of a longer series.
+SAMPLE_ROWS, WIDER_ROWS = 6000, 60_000
 _PIECE = 200
 
 
@@ -64,9 +65,9 @@ def without_gaps(data: Observations) -> Observations:
     return data.taken(data.observed, lengths[lengths > 0])
 
 
-def excerpt(data: Observations, k: int) -> Observations:
+def excerpt(data: Observations, k: int, size: int = SAMPLE_ROWS) -> Observations:
     """Evenly spaced pieces of long data, and the pieces that hold its extremes."""
-    wanted = max(SAMPLE_ROWS, 50 * k * data.d) // _PIECE
+    wanted = max(size, 50 * k * data.d) // _PIECE
     if data.n_observed <= 1.5 * wanted * _PIECE:
         return data
     pieces = np.arange(len(data))[data.observed] // _PIECE
@@ -129,7 +130,7 @@ class Guesses:
             nearest = np.interp(np.arange(len(self.labels)), known, np.arange(len(known))).round()
             yield _memberships(self.labels[known[nearest.astype(int)]], k)
         # Labels taken row by row bring their own transitions: persistent, alternating or cyclic.
-        yield _memberships(kmeans_labels(self.points, k, rng, restarts=3), k)
+        yield _memberships(kmeans_labels(self.points, k, rng, restarts=3, rounds=2 * k), k)
         # A feature, its smoothing window, and a power of its ranks. That makes uneven cuts, for a
         # rare state that is very calm or very rough.
         cuts: list[Any] = [(x, window, 1) for x in (self.level, self.spread, self.roughness)]

@@ -60,7 +60,12 @@ class Journal:
         return found
 
     def improved(
-        self, models: Iterable[PMCModel], data: Observations, steps: int, rival: float = -math.inf
+        self,
+        models: Iterable[PMCModel],
+        data: Observations,
+        steps: int,
+        rival: float = -math.inf,
+        **how: Any,
     ) -> list[Candidate]:
         """`improve` each of the models. The best comes first."""
         found, starts, tasks = [], [], []
@@ -71,7 +76,7 @@ class Journal:
                 tasks.append(task)
             else:
                 found.append(self._note(known, data))
-        climb = partial(improve, data=data, max_iter=steps, rival=rival, spare=self._spare)
+        climb = partial(improve, data=data, max_iter=steps, rival=rival, spare=self._spare, **how)
         try:
             for result in parallel_results(climb, starts, self._n_jobs):
                 found.append(self._note(result, data))
@@ -86,9 +91,9 @@ class Journal:
         return best_first(found)
 
     def one(
-        self, model: PMCModel, data: Observations, steps: int, rival: float = -math.inf
+        self, model: PMCModel, data: Observations, steps: int, rival: float = -math.inf, **how: Any
     ) -> Candidate | None:
-        return next(iter(self.improved([model], data, steps, rival)), None)
+        return next(iter(self.improved([model], data, steps, rival, **how)), None)
 
     def write(self, now: bool = True) -> None:
         self._checkpoint.put("search", lambda: self._entries, now)

@@ -157,8 +157,12 @@ class Recipe:
         return model
 
     def may_help(self, model: PMCModel, forms: Sequence[Form]) -> bool:
-        """False if they only add a mass at zero, and no state has more zeros than it expects."""
+        """False if they give the same law, or only add a mass at zero that no state needs."""
         law, data = model.margins[0], self.data
+        if isinstance(law, MultivariateNormal):
+            return any(
+                form.family.dist_name != "norm" or form.atoms or form.resolution for form in forms
+            )
         if model.d > 1 or type(law) is not forms[0].family or forms[0].atoms != (0,):
             return True
         probs = Posterior.under(model, data).probs * ~data.missing

@@ -10,33 +10,31 @@ import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from latentia._checkpoints import NO_CHECKPOINT, Checkpoint
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia.copulas import CopulaVirt
 from latentia.copulas.families.product import CopulaProduct
-from latentia.copulas.likelihood import select
 from latentia.exceptions import INTERRUPTED, InputError, Interrupted, LatentiaError
 from latentia.margins import Categorical
 from latentia.pmc.estimation.posterior import Posterior
-from latentia.pmc.estimation.update import weighted_pairs
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.regimes.candidate import Candidate, best_first, improve, sound_score
 from latentia.regimes.choices import AUTO_LAG_STATES, Choices
 from latentia.regimes.finals import Finals
 from latentia.regimes.forms import FINE_LATTICE, dithered, smooth_forms
-from latentia.regimes.guesses import Guesses, excerpt, without_gaps
+from latentia.regimes.guesses import WIDER_ROWS, Guesses, excerpt, without_gaps
 from latentia.regimes.journal import Journal
 from latentia.regimes.recipe import Forms, Recipe, shape_of
-from latentia.regimes.twins import suits, with_better_twins
+from latentia.regimes.swaps import settled, suits, throughout, with_copulas
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
 _WITNESSES = 4
+_BEHIND = 50  # in BIC/2, the most that settling its families on more rows is expected to gain
 # From the fifth on, a copula chain's state must gain this many nats a row for the search to go on.
 _LEAST_GAIN = 0.03
 
@@ -73,6 +71,9 @@ class Search:
             Journal(checkpoint, len(choices.states) > 1, n_jobs),
         )
         self.sample = excerpt(self.data, max(choices.states))
+        self.wider = excerpt(self.data, max(choices.states), WIDER_ROWS)
+        # The best score so far on each of these, of which the later may be the earlier.
+        self._leaders = dict.fromkeys([self.sample, self.wider, self.data], -math.inf)
         self.recipe = Recipe(choices, forms, self.sample)
         shifting = (
             choices.regression
@@ -84,6 +85,7 @@ class Search:
         self._failure = ""
         self._explored: set[tuple[int, bool]] = set()
         self._improve = self._journal.one
+        self._refitted = partial(self._improve, near=True, rough=True)
         self.tried: list[Candidate] = []  # on `data`
 
     def run(self) -> list[Candidate]:
@@ -120,14 +122,16 @@ class Search:
             leaders = {candidate.model.K: candidate for candidate in best_first(self.tried)[::-1]}
             for leader in best_first(leaders.values())[:2]:
                 self.tried += self._refined(leader)
-        if self.data is not self.whole:
+        if not (searched_whole := self.data is self.whole):
             self.report("on the data as they are")
             finals = Finals(self.recipe, self.whole, self._improve, self.max_iter)
             self.data, self.tried = self.whole, finals.run(best_first(self.tried))
-        if not (best := best_first(self.tried)[0]).converged and self.max_iter > _HEATS[-1][1]:
+        best = best_first(self.tried)[0]
+        rough = bool(searched_whole and best.model.copulas)
+        if rough if best.converged else self.max_iter > _HEATS[-1][1]:
             self.report("finishing the best model")
             self.tried[self.tried.index(best)] = (
-                self._improve(best.model, self.data, self.max_iter) or best
+                self._improve(best.model, self.data, self.max_iter, near=True) or best
             )
         return best_first(self.tried)
 
@@ -175,8 +179,8 @@ class Search:
     def _improved(
         self, models: list[PMCModel], steps: int, rival: float = -math.inf
     ) -> list[Candidate]:
-        models = [*map(self.recipe.imposed, models)]
-        return self._journal.improved(models, self.sample, min(steps, self.max_iter), rival)
+        models, steps = [*map(self.recipe.imposed, models)], min(steps, self.max_iter)
+        return self._journal.improved(models, self.sample, steps, rival, rough=True)
 
     def _is_dear(self, track: Track) -> bool:
         """Rectangles and lags cost ten times a copula's density, so they get fewer starts."""
@@ -209,12 +213,12 @@ class Search:
                 self._failure = f": {error}"
         return models
 
-    def _race(self, models: list[PMCModel]) -> list[Candidate]:
+    def _race(self, models: list[PMCModel], longest: int = 40) -> list[Candidate]:
         """The finalists. If those of a heat all collapse, the next in line get their turn."""
         # Early ranks are a poor guide, so small models, which are cheap, get a longer first run.
         size = max([10, *(model.n_params for model in models)])
         dear = any(model.copulas and self._is_dear(CopulaProduct) for model in models)
-        first = 6 if dear else max(10, 400 // size)
+        first = 6 if dear else min(max(10, 400 // size), longest)
         field = self._improved(models[:_WITNESSES], first)
         agreeing = [c for c in field if c.converged and abs(c.log_lik - field[0].log_lik) < 0.01]
         # When a plain chain's most unlike starts all end in one place, the others would too.
@@ -266,11 +270,9 @@ class Search:
         if families and (not found or found[0].collapses or found[0].held):
             # Wild values may have led the first family astray; the last has the heaviest tails.
             found += self._race(self._starts(guesses[:6], families.pop(), track))[:1]
-        if not found or (best_first(found)[0].unsoundness > 1 and self.choices.plain):
+        if not found or ((best := best_first(found)[0]).unsoundness > 1 and self.choices.plain):
             return []
-        if (model := self.recipe.completed(best_first(found)[0].model)) is not best_first(found)[
-            0
-        ].model:
+        if (model := self.recipe.completed(best.model)) is not best.model:
             if not (found := self._finished(model)):
                 return []
             model = found[0].model
@@ -280,107 +282,67 @@ class Search:
             if self.recipe.may_help(model, forms):
                 found += self._finished(self.recipe.recast(model, forms), sound_score(found))
         if track and len(self.choices.copulas) > 1:
-            found += self._independent_switches(best_first(found)[0])
-            found += self._other_copulas(best_first(found)[0])
-            for escape in self._race(self._other_shapes(best_first(found)[0]))[:1]:
+            found += self._settled(found, self.sample)
+            for escape in self._race(self._other_shapes(best_first(found)[0], seeds), 12)[:1]:
                 if escape.score > sound_score(found) - 2 * escape.penalty / k:
-                    found += [escape, *self._other_copulas(escape)]
-        if self.sample is not self.data:
-            on_sample, found = best_first(found), []
-            for candidate in on_sample:
-                if candidate.log_lik > on_sample[0].log_lik - 15 or not found:
-                    rival = sound_score(self.tried + found)
-                    found += best_first(
-                        [self._improve(candidate.model, self.data, self.max_iter, rival)]
-                    )
-            if track and found and len(self.choices.copulas) > 1 and self.data.d == 1:
-                found += self._twins(best_first(found)[0])
+                    found += [escape, *self._settled([escape], self.sample)]
+        for data, leader in self._leaders.items():
+            if data is not self.sample:
+                found = self._carried(found, data)
+                # Families are settled on many rows, or else extra states would make up for them.
+                if data is self.wider and sound_score(found) > leader - _BEHIND:
+                    found += self._settled(found, data)
+            self._leaders[data] = max(leader, sound_score(found))
         self.tried += found
         return found
 
-    def _twins(self, best: Candidate) -> list[Candidate]:
-        """Settle the families on all the rows, or else extra states would make up for them."""
-        found: list[Candidate] = []
-        while best.score > sound_score(self.tried) and len(found) < 3:
-            model = with_better_twins(best.model, self.choices.copulas, self.sample, self.data)
-            if model is best.model or not (
-                better := self._improve(model, self.data, self.max_iter)
-            ):
+    def _carried(self, field: list[Candidate], data: Observations) -> list[Candidate]:
+        """The contenders of an excerpt, fitted to more rows."""
+        field, found = best_first(field), list[Candidate]()
+        chosen = _distinct([c for c in field if c.score > field[0].score - 15], 3)[0]
+        if field and data is self.wider:  # more rows may pay for more parameters
+            likeliest = max(
+                field, key=lambda c: (-c.unsoundness, round(c.log_lik - field[0].log_lik))
+            )
+            chosen += [likeliest] * (likeliest not in chosen)
+        for candidate in chosen:
+            rival = max(self._leaders[data], sound_score(found))
+            if found and found[0].score < rival - _BEHIND:
                 break
-            found.append(best := better)
+            found += best_first([self._refitted(candidate.model, data, self.max_iter, rival)])
         return found
 
-    def _other_shapes(self, best: Candidate) -> list[PMCModel]:
+    def _settled(self, field: list[Candidate], data: Observations) -> list[Candidate]:
+        """The best of the field with better families, if there are any."""
+        best = best_first(field)[0]
+        if best.collapses or not best.model.copulas or len(self.choices.copulas) == 1:
+            return []
+        few = self._is_dear(CopulaProduct) or best.model.K > 4
+        steps = min(100, self.max_iter)
+        better = settled(
+            best, self.recipe, data, few, partial(self._refitted, data=data, steps=steps)
+        )
+        return [] if better is best else self._tidied([better]) if data is self.sample else [better]
+
+    def _other_shapes(self, best: Candidate, seeds: list[Candidate]) -> list[PMCModel]:
         """Starts in which states have copulas of another shape.
 
-        Under a wrong family the states arrange themselves to suit it, and the posterior then
-        confirms that family. Only a start that has the right one escapes.
+        Under a wrong family the states arrange themselves to suit it. Only a start that has the
+        right one escapes.
         """
         model, k = best.model, best.model.K
         tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
-        behind = best.score < sound_score(self.tried) - 100
-        if not 1 < k < 4 or abs(tau) < 0.2 or behind or self._is_dear(CopulaProduct):
+        if not 1 < k < 4 or abs(tau) < 0.2 or best.collapses or self._is_dear(CopulaProduct):
             return []
-        shapes: dict[float, type[CopulaVirt]] = {}  # the first family that leans each way
-        for family in self.choices.copulas[1:]:
-            if family.n_params and suits(family, tau):
-                shapes.setdefault(np.sign(round(_lean(family.near(tau)), 6)), family)
-        if len(shapes) > 2:
-            del shapes[0]
-        guesses = itertools.islice(self.guesses.fresh(k), k - 2, 2)
-        bases = self._starts(guesses, self.recipe.forms_of(model), self.choices.copulas[0])
-        places, starts = [*([i] for i in range(k)), range(k)], []
-        for base, family, states in itertools.product(bases, shapes.values(), places):
-            copulas = list(base.copulas)
-            for i in states:
-                copulas[i * (k + 1)] = family.near(copulas[i * (k + 1)].tau_k)
-            starts.append(self.recipe.completed(base.replace(copulas=tuple(copulas))))
-        return starts
-
-    def _independent_switches(self, best: Candidate) -> list[Candidate]:
-        """Copulas between different states rest on few steps, and often only fit their noise."""
-        model = best.model
-        if model.K == 1 or not self._independence:
-            return []
-        kept = [
-            c if n % (model.K + 1) == 0 else self._independence for n, c in enumerate(model.copulas)
-        ]
-        return self._finished(model.replace(copulas=tuple(kept)), best.score)
-
-    def _other_copulas(self, best: Candidate) -> list[Candidate]:
-        """Choose each pair's family on the posterior, refit, and repeat while families change."""
-        found: list[Candidate] = []
-        penalty = math.log(self.data.n_observed) / 2
-        for _ in range(2):
-            model, copulas = best.model, []
-            samples = weighted_pairs(model, Posterior.under(model, self.sample))
-            for current, sample in zip(model.copulas, samples, strict=True):
-                families = [f for f in self.choices.copulas if suits(f, sample.rough_tau)]
-                families = families or list(self.choices.copulas)
-                other = select(families, sample, penalty, {current.name: current}).best or current
-                gain = sample.log_lik(other) - sample.log_lik(current)
-                gain -= penalty * (other.n_params - current.n_params)
-                # The best of many rivals wins a little by luck alone.
-                luck = math.log(len(families))
-                chosen = other if gain > luck * (other.n_params >= current.n_params) else current
-                if self._independence and sample.log_lik(chosen) < penalty * chosen.n_params + luck:
-                    chosen = self._independence
-                copulas.append(chosen)
-            if [c.name for c in copulas] == [c.name for c in model.copulas]:
-                break
-            if self.choices.plain and not any(copula.n_params for copula in copulas):
-                break
-            found += self._finished(model.replace(copulas=tuple(copulas)))
-            if not found or found[-1].rank <= best.rank:
-                break
-            best = found[-1]
-        return found
-
-
-def _lean(copula: CopulaVirt) -> float:
-    """How much denser the copula is in its low corner than in the opposite one."""
-    corner = np.array([0.02 if copula.tau_k > 0 else 0.98, 0.02])
-    return float(np.subtract(*copula.logpdf_array([corner, 1 - corner])))
+        families = [f for f in self.choices.copulas if f.n_params and suits(f, tau)]
+        # The plain chain's choice of margins owes nothing to a copula.
+        plain = [seed.model for seed in seeds if not seed.model.copulas]
+        guesses = itertools.islice(self.guesses.fresh(k), 1, 2)
+        bases = self._starts(
+            guesses, self.recipe.forms_of([*plain, model][0]), self.choices.copulas[0]
+        )
+        starts = [with_copulas(base, throughout(base, f)) for base in bases for f in families]
+        return [*map(self.recipe.completed, starts)]
 
 
 def _distinct(field: list[Candidate], places: int) -> tuple[list[Candidate], list[Candidate]]:

@@ -43,22 +43,28 @@ def ice_steps(
 
 
 def ascend(
-    model: PMCModel, data: Observations, settings: MleSettings, restrain: bool = False
+    model: PMCModel,
+    data: Observations,
+    settings: MleSettings,
+    restrain: bool = False,
+    near: bool = False,
 ) -> Iterates:
     """The model, then ever likelier ones. Returns whether they reached a maximum.
 
-    ICE comes first, since it makes long strides from a poor start. A grid across gaps is frozen
-    for one lap of BFGS, and the maximum stands only if a new grid confirms its value.
+    ICE comes first, since it makes long strides from a poor start; not so from one that is `near`.
+    A grid across gaps is frozen for one lap of BFGS, and the maximum stands only if a new grid
+    confirms its value.
     """
     tol, nodes, gridded = settings.tol, settings.gap_nodes, needs_grid(model, data)
     is_em = model.variant.has_markov_prior and not (model.copulas or model.joined)
     only_em = is_em and model.n_params > _MANY_PARAMETERS
     least_gain = tol if only_em else max(1.0, 2e-3 * data.n_observed)
-    update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism)
+    update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism, rough=not only_em)
     batches = None if only_em or model.missingness else batches_of(data)
     for model, log_lik in ice_steps(model, data, update, least_gain, nodes):  # noqa: B020
         yield model, log_lik
-        if restrain and (gridded or batches):  # the search has done ICE's part, on simpler data
+        # Across gaps and batches, the search has done ICE's part on simpler data.
+        if (near and not only_em) or (restrain and (gridded or batches)):
             break
     finished, converged, regrids = only_em, True, 0
     while gridded or not finished:

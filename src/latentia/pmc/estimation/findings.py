@@ -23,6 +23,7 @@ _WORDS = {
     "one_point": "rests on one point, {value:g}",
     "few_rows": "rests on only {value:.0f} rows",
     "atom": "rests on the repeated value {value:g}",
+    "repeats": "rests on rows that repeat the row before, which are {value:.0%} of its own",
     "flat": "has collapsed: in some direction it has no spread",
     "margin_misfit": (
         "is held fixed at a {family} law that misses its data by {value:.2g} nats a row; "
@@ -135,6 +136,22 @@ def _collapse(
     return found
 
 
+def _on_repeats(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
+    """Tight copulas that have gathered the exact repeats, on which a density has no bound."""
+    law, y = model.margins[0], posterior.data.y
+    tight = [] if model.d > 1 or law.lattice else [c.tau_k > 0.9 for c in model.copulas]
+    if not any(tight):
+        return []
+    steps = posterior.data.intact[1:] & ~np.isin(y[1:], getattr(law, "atoms", []))
+    repeats, found = steps & (y[1:] == y[:-1]), []
+    limit = (1 + repeats.sum() / max(steps.sum(), 1)) / 2
+    for pair in np.flatnonzero(tight).tolist():
+        weights = posterior.pair(*(key := divmod(pair, model.K)))
+        if (count := weights[repeats].sum()) > max(5, limit * (size := weights[steps].sum())):
+            found.append(DegenerateFinding("repeats", *key, float(count / size), float(limit)))
+    return found
+
+
 def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
     """The parts of a fit whose likelihood is bought without limit, so that it must not win.
 
@@ -142,7 +159,11 @@ def collapses(model: PMCModel, posterior: Posterior) -> list[DegenerateFinding]:
     behind it is a real one.
     """
     found = (_collapse(model, posterior, *each) for each in _margins(model))
-    return [*filter(None, found), *_extreme_copulas(model, TAU_EDGE)]
+    return [
+        *filter(None, found),
+        *_extreme_copulas(model, TAU_EDGE),
+        *_on_repeats(model, posterior),
+    ]
 
 
 def _effective_rows(y: Array, weights: Array) -> float:

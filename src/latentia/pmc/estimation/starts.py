@@ -26,15 +26,20 @@ logger = logging.getLogger("latentia")
 _LONGEST_SWEEP = 256
 
 
-def kmeans_labels(points: Array, k: int, rng: np.random.Generator, restarts: int = 10) -> Indices:
+def kmeans_labels(
+    points: Array, k: int, rng: np.random.Generator, restarts: int = 10, rounds: int = 10
+) -> Indices:
     """The tightest of several k-means++ clusterings of the standardised channels."""
     from scipy.cluster.vq import kmeans2, vq  # slow to import
 
     points = points.reshape(len(points), -1)
     points = np.nan_to_num((points - np.nanmean(points, axis=0)) / np.nanstd(points, axis=0))
-    sample = points[rng.choice(len(points), min(len(points), 5000), replace=False)]
+    sample = points[rng.choice(len(points), min(len(points), 1000 * k), replace=False)]
     with warnings.catch_warnings(action="ignore"):  # an empty cluster is an acceptable start
-        tries = [kmeans2(sample, k, minit="++", rng=rng)[0] for _ in range(restarts)]
+        tries = [
+            kmeans2(sample, k, rounds, minit="++", check_finite=False, rng=rng)[0]
+            for _ in range(restarts)
+        ]
     return vq(points, min(tries, key=lambda centres: np.sum(vq(sample, centres)[1] ** 2)))[0]
 
 

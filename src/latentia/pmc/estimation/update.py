@@ -75,6 +75,7 @@ class Update:
     empirical: bool = False
     margin_rule: str | None = None  # None leaves each margin in its family
     fit_mechanism: bool = False
+    rough: bool = False  # whether it only prepares for an exact method
     # Every candidate's latest fit, by pair or margin, from which its next search starts.
     _earlier_fits: dict[int, dict[str, CopulaVirt]] = field(default_factory=dict)
     _earlier_laws: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -92,7 +93,7 @@ class Update:
                 model.prior, posterior.data.x[1:], np.array(pairs)
             )
         else:
-            prior, drivers = model.prior.fitted(posterior.counts, posterior.first), None
+            prior, drivers = model.prior.fitted(posterior.counts, posterior.first, self.rough), None
         posterior = imputed or posterior
         refit = model.replace(prior=prior, drivers=drivers, margins=self.margins(model, posterior))
         # A lag suits only the correlations that whiten its scores.
@@ -103,13 +104,13 @@ class Update:
             return model.margins
         data, fitted = posterior.data, list(model.margins)
         y = data.y[data.observed]
-        blocks = model.margin_blocks() if self.margin_rule and model.d == 1 else None
+        candidates = model.margin_candidates
         for m, (key, margin) in enumerate(zip(model.margin_keys, model.margins, strict=True)):
             weights = posterior.margin_weights(**key)[data.observed]
             if weights.sum() <= _EMPTY:
                 continue
-            if self.margin_rule and blocks and "candidates" in blocks[m]:
-                families: Any = [margin_family(name) for name in blocks[m]["candidates"]]
+            if self.margin_rule and model.d == 1 and candidates[m]:
+                families: Any = [margin_family(name) for name in candidates[m]]
                 starts = self._earlier_laws.get(m, {margin.dist_name: margin})
                 fits = choose_margin(families, y, weights, data.floor, self.margin_rule, starts)
                 fitted[m], self._earlier_laws[m] = next(iter(fits.values())), fits
