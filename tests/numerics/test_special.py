@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from latentia._numerics import special, unit
+from latentia._numerics import normal, special, unit
 from latentia._numerics.interpolation import tabulated
 from latentia._numerics.tabulated_laws import StudentLaw
 
@@ -90,3 +90,14 @@ def test_tabulation_falls_back_at_a_kink_or_a_wild_point(odd, rng):
 
     x = np.r_[odd, rng.uniform(-2, 2, 5000)]
     assert_allclose(tabulated(kinked, x, 0.25), kinked(x), rtol=0, atol=1e-11)
+
+
+def test_normal_tails_and_quantiles_keep_their_digits():
+    z = np.r_[np.linspace(-37, 0, 50), np.linspace(-3, 3, 50)]
+    for tail, side in zip(normal.tails(z, 1e-300), (z, -z), strict=True):
+        errors = np.abs(tail / exactly(mp.ncdf, side) - 1)
+        assert (errors < 1e-15 * (1 + z * z)).all()  # the rounding of z² costs that much
+    edges = normal.tails(np.array([np.nan, -np.inf]), 1e-300)
+    assert_allclose(edges, [[np.nan, 1e-300], [np.nan, 1]])
+    p = np.r_[np.geomspace(2.0**-52, 0.5, 400), 1 - np.geomspace(2.0**-52, 0.499999, 400), np.nan]
+    assert_allclose(normal.quantiles(p), stats.norm.ppf(p), rtol=4e-15)

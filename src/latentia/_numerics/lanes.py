@@ -153,7 +153,7 @@ _number = _reinterpreter(types.int64, types.float64, ir.DoubleType())
 
 
 @extending.intrinsic
-def _polynomial(context: Any, x: Any, coefficients: Any) -> Any:
+def polynomial(context: Any, x: Any, coefficients: Any) -> Any:
     """Estrin's scheme, whose chain of dependent operations is short."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -177,7 +177,7 @@ def exp(x: float) -> float:
     shifted = x * 1.4426950408889634 + _ROUNDER
     n = shifted - _ROUNDER
     scale = _number((_bits(shifted) + 1023) << 52)
-    value = _polynomial(x - n * _LN2_HIGH - n * _LN2_LOW, _EXP_SERIES) * scale
+    value = polynomial(x - n * _LN2_HIGH - n * _LN2_LOW, _EXP_SERIES) * scale
     value = 0.0 if x < -708.0 else value
     return math.inf if x > 709.0 else value
 
@@ -185,7 +185,7 @@ def exp(x: float) -> float:
 @inlined
 def sin_pi(x: float) -> float:
     """sin(πx) for |x| ≤ ½."""
-    return x * _polynomial(x * x, _SINE_SERIES)
+    return x * polynomial(x * x, _SINE_SERIES)
 
 
 @inlined
@@ -202,7 +202,7 @@ def log(x: float) -> float:
     """ln x to rounding error, except that it is −∞ for all x under 1e-307."""
     whole, near_one = split_log(x)
     ratio = (near_one - 1) / (near_one + 1)
-    return whole + ratio * _polynomial(ratio * ratio, _LOG_SERIES)
+    return whole + ratio * polynomial(ratio * ratio, _LOG_SERIES)
 
 
 def power(x: Any, exponent: Any) -> Any:

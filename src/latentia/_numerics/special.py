@@ -9,8 +9,7 @@ from numba import extending, types
 from scipy import special
 from scipy.special import cython_special
 
-from latentia._numerics.compiled import formula, kernel, when_compiled
-from latentia._numerics.interpolation import polynomial_at, polynomials
+from latentia._numerics.compiled import formula, when_compiled
 
 LOG_ROOT_2PI = 0.5 * float(np.log(2 * np.pi))
 # Below this x, ln(1 − exp(−eˣ)) and its kin equal x to rounding error, and eˣ nears underflow.
@@ -79,26 +78,6 @@ def log_sum_exp(terms: Any, axis: int) -> Any:
     top = np.maximum(terms.max(axis=axis, keepdims=True), -1e300)
     shares = terms - top
     return np.log(np.exp(shares, out=shares).sum(axis=axis)) + top.squeeze(axis)
-
-
-# Φ⁻¹(p) against √(−2 ln p) − 1, on panels of width 1/16, down to p = 1e-300.
-_QUANTILES = polynomials(lambda s: special.ndtri_exp(-0.5 * (s + 1) ** 2), 0, 16 * 37, 1 / 16)
-
-
-@kernel
-def _look_up_quantiles(log_tail: Any, table: Any) -> Any:
-    z = np.empty(len(log_tail))
-    for n in range(len(z)):
-        position = 16 * (np.sqrt(-2 * log_tail[n]) - 1)
-        z[n] = polynomial_at(table, position) if 0 <= position < len(table) else np.nan
-    return z
-
-
-def lower_quantile(tail: Any) -> Any:
-    """Φ⁻¹ on [1e-300, 1/2]; on long arrays, twice as fast as SciPy's."""
-    if np.size(tail) < 600:
-        return special.ndtri(tail)
-    return _look_up_quantiles(np.log(tail).ravel(), _QUANTILES).reshape(tail.shape)
 
 
 def _link(name: str, n_arguments: int) -> None:

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import erfcx, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
-from latentia._numerics import Array
-from latentia._numerics.compiled import compiled_pair, formula, kernel, when_compiled
-from latentia._numerics.interpolation import polynomial_at, polynomials
+from latentia._numerics import normal
+from latentia._numerics.compiled import compiled_pair, formula, when_compiled
 from latentia._numerics.special import LOG_ROOT_2PI, where
 
 FLOOR = 1e-300
@@ -76,25 +75,9 @@ class _Scores(Unit):
     def __getattr__(self, name: str) -> Any:
         if name not in Unit.native:
             raise AttributeError(name)
-        z = np.array(self.z, dtype=float).ravel()
-        tails = _normal_tails(z, np.exp(-0.5 * np.minimum(z * z, 1400)), _MILLS)
+        tails = normal.tails(np.ascontiguousarray(self.z, dtype=float).ravel(), FLOOR)
         self.p, self.q = tails.reshape(2, *np.shape(self.z))
         return self.__dict__[name]
-
-
-# Φ(−z)·exp(z²/2) on panels of width 1/8, out to where Φ(−z) is below `FLOOR`.
-_MILLS = polynomials(lambda z: erfcx(z / np.sqrt(2)) / 2, 0, 8 * 38, 1 / 8)
-
-
-@kernel
-def _normal_tails(z: Array, bell: Array, mills: Array) -> Array:
-    """Φ(z) and Φ(−z). Without branches, this is four times faster than SciPy's."""
-    tails = np.empty((2, len(z)))
-    for n in range(len(z)):
-        size = abs(z[n]) if abs(z[n]) < 37.5 else 37.5
-        tail, upper = bell[n] * polynomial_at(mills, 8 * size), np.uintp(z[n] >= 0)
-        tails[upper, n], tails[np.uintp(1) - upper, n] = FLOOR if tail < FLOOR else tail, 1 - tail
-    return tails
 
 
 class _Rows(Unit):

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from latentia._numerics import Array
-from latentia._numerics.special import lower_quantile
+from latentia._numerics import Array, normal
 from latentia._numerics.unit import Unit
 from latentia.exceptions import InputError
 
@@ -28,7 +27,7 @@ class _Clipped(Unit):
 
     @cached_property
     def z(self) -> Any:
-        return np.copysign(lower_quantile(np.minimum(self.p, self.q)), self.p - 0.5)
+        return normal.quantiles(self.p)
 
 
 def as_unit(values: ArrayLike) -> Unit:
