@@ -7,7 +7,8 @@ Everywhere here, `sigma` is a variance.
 from latentia.hier.api import EMfit, single_subject_minimize
 from latentia.hier.comparison import ComparisonRow, ModelComparison, compare_models
 from latentia.hier.config import EMConfig, OptimConfig
-from latentia.hier.em import GroupFit, fit_group
+from latentia.hier.em import fit_group
+from latentia.hier.group_fit import GroupFit
 from latentia.hier.groups import CauchyGroup, GaussianGroup, LaplaceGroup, StudentTGroup, make_group
 from latentia.hier.likelihoods import Likelihoods
 from latentia.hier.model import EMModel, FitResult, ModelSpec, RecoveryResult, parameter_recovery

@@ -11,10 +11,11 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.parallel import numerical_work
 from latentia._progress import progress_bar
-from latentia._validation import generator
+from latentia._validation import generator, one_of
 from latentia.exceptions import InputError
 from latentia.hier.config import EMConfig, OptimConfig
-from latentia.hier.em import GroupFit, fit_group
+from latentia.hier.em import fit_group
+from latentia.hier.group_fit import GroupFit
 from latentia.hier.likelihoods import Likelihoods, evaluate, likelihoods_of
 from latentia.hier.modes import Modes, climb, search, uphill_inverse
 from latentia.hier.normal_law import NormalLaw
@@ -119,10 +120,9 @@ def subject_arrays(x: Array, inv_h: Array, log_lik: Array, log_prior: Array) -> 
 
 
 def _start(likelihoods: Any, n_params: int, prior: Any, covariance: str) -> NormalLaw:
-    if covariance not in ("diagonal", "full"):
-        raise InputError(f"covariance must be 'diagonal' or 'full', not {covariance!r}")
+    full = one_of("covariance", covariance, ("diagonal", "full")) == "full"
     centre, reach = first_guess(likelihoods, n_params)
-    law = NormalLaw.start(len(likelihoods.names), centre, reach, correlated=covariance == "full")
+    law = NormalLaw.start(len(likelihoods.names), centre, reach, correlated=full)
     if not hasattr(prior, "init_moments"):
         return law if hasattr(likelihoods, "start") else replace(law, root=2 * law.root)
     mean, variance = prior.init_moments()

@@ -1,9 +1,8 @@
 """The one loop that maximises the marginal likelihood of a group of subjects."""
 
 import enum
-import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,21 +12,23 @@ from latentia._numerics import Array, Mask
 from latentia._numerics.parallel import cluster, numerical_work
 from latentia._validation import generator
 from latentia.exceptions import INTERRUPTED, InputError, Interrupted
-from latentia.hier.cloud import Cloud, Moments
+from latentia.hier.cloud import Moments
 from latentia.hier.config import EMConfig
 from latentia.hier.cubature import CubaturePosteriors
 from latentia.hier.evidence import Evidence
+from latentia.hier.group_fit import GroupFit
 from latentia.hier.likelihoods import Likelihoods
 from latentia.hier.modes import Modes, challenge, climb, search, uphill_inverse, widths
 from latentia.hier.normal_law import NormalLaw
 from latentia.hier.posteriors import NormalPosteriors, expected_posteriors, laplace_evidence
 from latentia.hier.remote import RemoteLikelihoods
 from latentia.hier.robust_law import RobustPosteriors, robust_law
-from latentia.hier.rules import FINEST, rule_of, sampling_error, sobol
+from latentia.hier.rules import FINEST, rule_of, sampling_error
 
 _ROUGH, _EXACT = 0.02, 1e-9  # what a search for a mode may leave to gain
 _OPENING = 12  # the most iterations on modes alone
 _PATIENCE = 10  # iterations without a better marginal likelihood
+_FUTILE = 2  # steps on one level of nodes that promise a small gain and bring none
 
 
 class Stop(enum.Enum):
@@ -36,108 +37,6 @@ class Stop(enum.Enum):
     COARSE = "the error of integration hides any further gain"
     LIMIT = "the limit on iterations was reached"
     INTERRUPT = INTERRUPTED
-
-
-@dataclass
-class GroupFit:
-    """A fitted group law, and each of the S subjects under it."""
-
-    law: Any
-    family: str
-    modes: Array  # (S, D)
-    inv_h: Array  # (S, D, D), the inverse Hessians at the modes
-    log_lik: Array  # (S,) at the modes
-    log_prior: Array
-    means: Array  # (S, D) of the posteriors
-    covariances: Array
-    log_evidence: Array
-    error: float  # of the summed log evidence, from the integration
-    converged: bool
-    reason: str
-    n_iter: int
-    _posteriors: Any = field(repr=False)
-    _level: int = field(repr=False)
-    _seed: Any = field(repr=False)
-
-    @property
-    def log_ml(self) -> float:
-        return float(self.log_evidence.sum())
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy keeps the numbers, but the likelihoods only if they say they are `picklable`."""
-        whole = self._posteriors and getattr(self._posteriors.likelihoods, "picklable", False)
-        return vars(self) if whole else vars(self) | {"_posteriors": None}
-
-    @property
-    def _live(self) -> Any:
-        if self._posteriors is None:
-            raise InputError("a copied or pickled fit has no likelihoods; ask the original first")
-        return self._posteriors
-
-    @functools.cached_property
-    def law_covariance(self) -> Array:
-        """The covariance of the estimate `law.free`, from the observed information."""
-        with numerical_work():
-            # Curvature needs more nodes than the evidence did, as far as they are cheap.
-            size = self.law.varies.sum()
-            affordable = 3 if size <= 7 else 2 if size <= 12 else 1
-            level = self._level + 1 if size <= 3 else min(self._level, affordable)
-            self._live.use_level(min(level, FINEST), self.law)
-            information = self._posteriors.information(self.law)
-            # Rounding must not tie the other entries to one on which the data are silent.
-            strides = self.law.strides(self._live.evidence)
-            told = np.abs(information.diagonal()) * strides**2 > 1e-10
-            return uphill_inverse(
-                information * (np.outer(told, told) | np.eye(len(told), dtype=bool))
-            )
-
-    def _under_other_laws(self, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-        """The posteriors' centres and factors under 64 laws that the data allow."""
-        law, evidence = self.law, self._live.evidence
-        values, vectors = np.linalg.eigh(self.law_covariance)
-        moves = rng.standard_normal((32, len(values)))
-        moves = moves * np.sqrt(np.abs(values) / (moves**2).mean(axis=0)) @ vectors.T
-        limit = 3 * law.strides(evidence)
-        for move in np.clip([*moves, *-moves], -limit, limit):
-            yield expected_posteriors(law.with_free(law.free + move), evidence)
-
-    @functools.cached_property
-    @numerical_work()
-    def total_covariances(self) -> Array:
-        """(S, D, D) `covariances` that allow for the error of a normal law."""
-        total = np.zeros_like(self.covariances)
-        for centre, factor in self._under_other_laws(generator(self._seed)):
-            factor = np.concatenate([factor, (centre - self.means)[..., None]], axis=2)
-            total += factor @ factor.mT / 64
-        return total
-
-    @numerical_work()
-    def modes_under(self, stretch: float) -> Array:
-        """The subjects' modes under a normal law that is `stretch` times as wide, or wider."""
-        law = self.law
-        sds = np.maximum(np.sqrt(law.covariance.diagonal()), law.scale) * law.varies
-        wider, everyone = replace(law, root=np.diag(stretch * sds)), np.arange(len(self.modes))
-        return climb(self._live.likelihoods, wider, everyone, self.means[:, None], 1e-3).x
-
-    def draws(self, count: int = 1024) -> Array:
-        """(S, count, D) posterior draws under a normal law, allowing for that law's own error."""
-        law, rng, posteriors = self.law, generator(self._seed), self._live
-        with numerical_work():
-            rule = sobol(law.factor.shape[1], 2 * count)
-            cloud = Cloud(posteriors.likelihoods, rule, law.varies, rng)
-            centre, factor = expected_posteriors(law, posteriors.evidence)
-            cloud.place(centre, factor)
-            draws = np.empty((len(centre), count, centre.shape[1]))
-            quantiles = rng.permutation(count) / count + 0.5 / count
-            for some, nodes in cloud.chunks():
-                shares = cloud.weights(law, some, nodes)[1].cumsum(axis=1)
-                for subject, points, share in zip(some, nodes, shares, strict=True):
-                    draws[subject] = points[np.searchsorted(share, quantiles)]
-            spread = np.maximum(np.linalg.norm(factor, axis=2), 1e-300)
-            for n, moved in enumerate(self._under_other_laws(rng)):
-                stretch = (np.linalg.norm(moved[1], axis=2) / spread)[:, None]
-                draws[:, n::64] = moved[0][:, None] + stretch * (draws[:, n::64] - centre[:, None])
-        return draws
 
 
 class _Run:
@@ -199,7 +98,7 @@ class _Run:
     def ascend(self, posteriors: Any, most: int, ease: float, bearable: float) -> Stop:
         """Alternate E-steps and M-steps on one level of nodes, while its noise is `bearable`."""
         log_z = posteriors.moments.log_z
-        radius, best, idle = 0.5, log_z.sum(), 0
+        radius, best, idle, futile = 0.5, log_z.sum(), 0, 0
         while self.n_iter < most:
             self._count(log_z)
             self.history.append(log_z)
@@ -221,6 +120,10 @@ class _Run:
                 return Stop.MAXIMUM
             if expected < min(surprise, self.config.log_ml_error / 4) and radius > 0.1:
                 return Stop.NOISE
+            # With many parameters the M-step fits the nodes' noise, and promises a little for ever.
+            futile += 4 * gained < expected < 1
+            if futile >= _FUTILE:
+                return Stop.NOISE if expected < bearable else Stop.COARSE
             if idle >= _PATIENCE:
                 return Stop.COARSE
         return Stop.LIMIT
@@ -266,15 +169,14 @@ class _Run:
                 change = log_z - coarser
                 error = max(sampling_error(change) / np.sqrt(5), abs(change.sum()) / 3)
                 error = error if level <= FINEST else sampling_error(change) / np.sqrt(2)
-            ease, bearable = (1, 3 * enough) if error < enough else (10, 0)
-            stop = self.ascend(
-                posteriors, most, *((1, np.inf) if level >= FINEST else (ease, bearable))
-            )
-            if (
-                error < 5 * enough
-                if level >= FINEST
-                else error < enough and stop is not Stop.COARSE
-            ):
+            if level >= FINEST:
+                stop, done = self.ascend(posteriors, most, 1, np.inf), error < 5 * enough
+            elif error < enough:
+                stop = self.ascend(posteriors, most, 1, 3 * enough)
+                done = stop is not Stop.COARSE
+            else:
+                stop, done = self.ascend(posteriors, most, 10, 0), False
+            if done:
                 break
             coarser = posteriors.moments.log_z
         if (missed := self.check_modes(posteriors)).any():
@@ -330,10 +232,8 @@ class _Run:
         log_prior = self.law.log_density(self.everyone, x[:, None])[:, 0]
         return GroupFit(
             self.law, self.config.mstep, x, inv_h, self.modes.log_lik, log_prior, moments.mean,
-            moments.covariance, moments.log_z,
-            float(error), converged, reason,
-            self.n_iter, posteriors,
-            level, self.config.seed or 0,
+            moments.covariance, moments.log_z, float(error), converged, reason, self.n_iter,
+            posteriors, level, self.config.seed or 0,
         )  # fmt: skip
 
 

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from latentia._numerics import Array
-from latentia.hier.em import GroupFit
+from latentia.hier.group_fit import GroupFit
 
 Z = float(special.ndtri(0.975))
+_FLAT = 100  # an error of so many times a quantity's own size shows that the likelihood is flat
 
 
 class GroupErrors:
@@ -20,10 +21,20 @@ class GroupErrors:
         self._inflation = n / self._df
         self._covariance = fit.law_covariance * self._inflation
         self._multiple = special.stdtrit(self._df, 0.975)
+        law = fit.law
+        sizes = np.max(
+            [law.scale, np.abs(law.coefficients[0]), law.covariance.diagonal() ** 0.5], 0
+        )
+        per_term = sizes / np.sqrt((law.design**2).mean(axis=0))[:, None]
+        self._sizes = np.append(per_term[law.effects], sizes[np.nonzero(law.links)[0]])
 
     def _errors(self, gradients: Array) -> Array:
-        """Standard errors of quantities with these gradients in the law's free entries."""
-        return np.sqrt(np.vecdot(gradients @ self._covariance, gradients))
+        """Standard errors of quantities with these gradients in the law's free entries.
+
+        They are NaN for those that are not identified.
+        """
+        errors = np.sqrt(np.vecdot(gradients @ self._covariance, gradients))
+        return np.where(errors > _FLAT * np.abs(gradients) @ self._sizes, np.nan, errors)
 
     def _sd_bounds(self, sd: Array, se: Array) -> tuple[Array, Array]:
         """The group's variance plus the subjects' own noise is a scaled χ², as in an analysis of
@@ -46,7 +57,8 @@ class GroupErrors:
         se = self._errors(slopes @ np.eye(len(law.root), len(law.free)))
         sd_se = self._errors(np.pad(by_root, ((0, 0), (law.effects.sum(), 0))))
         offsets = {"estimate": 0, "lower": -self._multiple * se, "upper": self._multiple * se}
-        offsets |= {f"{who}_lower": -Z * sd, f"{who}_upper": Z * sd}
+        reach = np.where(np.isnan(se), np.nan, Z * sd)
+        offsets |= {f"{who}_lower": -reach, f"{who}_upper": reach}
         sd_lower, sd_upper = self._sd_bounds(sd, sd_se)
         return {name: natural(mean + offset) for name, offset in offsets.items()} | {
             "mean": mean, "mean_se": se, "sd": sd, "sd_se": sd_se,

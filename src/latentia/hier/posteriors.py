@@ -81,7 +81,8 @@ class NormalPosteriors:
         self._n_weak, self._slack = 0, np.zeros(len(evidence.log_z))
 
     def use_level(self, level: int, law: NormalLaw) -> None:
-        self.use_rule(rule_at(law.factor.shape[1], level), law, min(level - 1, 2))
+        p = law.factor.shape[1]  # derivatives cost several values, and 512 nodes average them well
+        self.use_rule(rule_at(p, level), law, min(level - 1, 2 if p <= 8 else 1))
 
     def use_rule(self, rule: Rule, law: NormalLaw, probe_level: int = 0) -> None:
         self.cloud = Cloud(self.likelihoods, rule, law.varies, self._rng)
