@@ -130,3 +130,8 @@ def test_one_recipient_a_block_keeps_values_bounded():
         x, sim["choices"][0], sim["rewards"][0], recipient=["self", "other", "noone"] * 3
     )
     assert nll == pytest.approx(sim["nll"].sum())
+
+
+def test_a_diffusion_seeded_with_zero_repeats():
+    first, second = (c.ddm4_sim([[1, 1.5, 0.3, 0.5]], 5, rng=0)["rt"] for _ in range(2))
+    assert first.tolist() == second.tolist()

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logit
 
 from latentia.cognitive import glmhmm_fit, glmhmm_model, glmhmm_sim
-from latentia.cognitive.arrays import likelihoods_of
+from latentia.cognitive.arrays import compiled_likelihoods
 from latentia.cognitive.ranges import Range
 from latentia.cognitive.replay import Replay
 from latentia.exceptions import InputError
@@ -72,7 +72,7 @@ def test_conditions_and_the_gradient(rng):
     trials = replace(whole.trials, cell=np.tile(cells[~np.isnan(y)], 2))
     ranges = [*model.parameters.items(), ("b0_0", Range(0, np.inf)), ("p_stay_1", Range(0, 1))]
     sources = np.array([[0, 1, 11, 3, 4, 5, 6, 7, 8], [9, 1, 11, 3, 10, 5, 6, 7, 8]])
-    likelihoods = likelihoods_of(model, trials, 1, ranges, sources, [0.7])
+    likelihoods = compiled_likelihoods(model, trials, 1, ranges, sources, [0.7])
     theta, both = rng.standard_normal(11), np.arange(2)
     natural = likelihoods.natural(theta)
     moves = [matrix(p[3:6], p[6:]) for p in natural[cells]]

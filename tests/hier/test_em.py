@@ -205,7 +205,7 @@ def test_a_fit_that_is_cut_short_ends_on_an_e_step():
 
 
 def test_workers_do_not_change_the_result(monkeypatch):
-    monkeypatch.setattr("latentia.cognitive.model._WORTH_THREADS", 0)
+    monkeypatch.setattr("latentia.cognitive.model.CompiledLikelihoods._worth_threads", 0)
     data = [*zip(*groups.learning_study(0, 10), strict=True)]
     before = copy.deepcopy(data)
     one, two = (hier.EMfit(data, cognitive.rw1a1b_fit, "ba", njobs=n)["m"] for n in (1, 2))

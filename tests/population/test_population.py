@@ -352,3 +352,9 @@ def test_a_folder_keeps_its_stored_times(small, tmp_path):
     table.to_parquet(tmp_path / "dated", partition_cols=["id"])
     found = fit_population(tmp_path / "dated", **NORMAL, by="id", columns="y")
     assert found.individuals["p01"].states.index.equals(table.index[120:240])
+
+
+def test_a_population_saved_again_remembers_how_its_file_was_read(result, tmp_path):
+    first = population.load(result.save(tmp_path / "first.toml"))
+    first.reading = {"missing": ["-999"]}
+    assert population.load(first.save(tmp_path / "second.toml")).reading == first.reading

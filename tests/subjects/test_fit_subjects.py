@@ -224,3 +224,30 @@ def test_a_regressor_of_zeros_leaves_the_other_intervals_alone(rng):
         for names in (["x"], ["x", "z"])
     )
     assert both == pytest.approx(alone, rel=0.05)
+
+
+@pytest.mark.parametrize(("share", "flat"), [(0, ["z"]), (2, ["x", "z"])])
+def test_a_flat_parameter_is_named_and_spoils_no_other(share, flat, tmp_path):
+    rng, who = np.random.default_rng(0), np.arange(20).repeat(80)
+    x = rng.standard_normal(len(who))
+    chances = special.expit(x * rng.normal(1, 0.5, 20)[who] + rng.normal(0, 0.7, 20)[who])
+    table = pd.DataFrame({"subject": who, "x": x, "z": share * x, "Y": rng.binomial(1, chances)})
+    plain, spare = (
+        latentia.fit_subjects(table, "logit", columns={"X": [1, *more]}) for more in ("x", "xz")
+    )
+    assert list(spare.group.index[spare.group["lower"].isna()]) == flat
+    assert spare.subjects["z_upper"].isna().all()
+    assert f"Not identified by these data: {', '.join(flat)}." in spare.summary()
+    assert "z is not identified" in spare.report(tmp_path / "page.html").read_text("utf-8")
+    ends = [
+        name + end
+        for name in plain.group.index.drop("x" * bool(share), errors="ignore")
+        for end in ("_lower", "_upper")
+    ]
+    assert (spare.subjects[ends] - plain.subjects[ends]).abs().mean(axis=None) < 0.04
+
+
+def test_codes_in_a_dict_are_refused_rather_than_read_by_their_order(study):
+    codes = {"choices": {"right": 1, "left": 0}}
+    with pytest.raises(InputError, match="codes of choices are a list"):
+        latentia.fit_subjects(study[0], "rw1a1b", **HELP | {"codes": codes})

@@ -205,7 +205,7 @@ class FitFunction:
         more, options = self._split(keywords)
         model = self.model(n_params, **options)
         trials = self._read(model, [arguments_of(subject) for subject in all_data], more)[0]
-        return vetted(likelihoods_of(model, trials, n_jobs))
+        return vetted(compiled_likelihoods(model, trials, n_jobs))
 
     def __call__(self, params: Any, *args: Any, **keywords: Any) -> Any:
         n_data = 1 if args and isinstance(args[0], pd.DataFrame) else len(self.arguments)
@@ -219,7 +219,7 @@ class FitFunction:
             raise InputError(f"params must be finite, not {x.tolist()}")
         model = self.model(len(x), **options)
         trials, (layout,) = self._read(model, [args[:n_data]], more)
-        likelihoods = likelihoods_of(model, trials)
+        likelihoods = compiled_likelihoods(model, trials)
         with np.errstate(over="ignore"):
             nll = 0.0 - float(likelihoods.log_lik(np.zeros(1, int), x[None, None])[0, 0])
         if output != "all":
@@ -235,7 +235,7 @@ class FitFunction:
         return echoed | outputs | {"params": natural, "nll": nll, "BIC": float(bic)}
 
 
-def likelihoods_of(model: Model, *arguments: Any) -> CompiledLikelihoods:
+def compiled_likelihoods(model: Model, *arguments: Any) -> CompiledLikelihoods:
     """Of the kind that suits the model."""
     kind = SwitchingLikelihoods if isinstance(model, SwitchingModel) else CompiledLikelihoods
     return kind(model, *arguments)

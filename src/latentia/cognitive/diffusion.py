@@ -174,7 +174,8 @@ def _simulators(fit: FitFunction) -> tuple[Callable[..., Any], Callable[..., Any
         seed: Any = None,
     ) -> dict[str, Any]:
         """A trial that is undecided at `max_time` is a `timeout`, with NaN for rt and choice."""
-        model, shape, rng = fit.model(), task_shape(1, ntrials), generator(rng or seed)
+        model, shape = fit.model(), task_shape(1, ntrials)
+        rng = generator(seed if rng is None else rng)
         natural = _checked(model, params, dt, max_time)
         values = _values("safe" in names, (len(natural), *shape), rng)
         draw = functools.partial(_draw, dt=dt, max_time=max_time)
@@ -194,7 +195,7 @@ def _simulators(fit: FitFunction) -> tuple[Callable[..., Any], Callable[..., Any
         seed: Any = None,
     ) -> dict[str, Any]:
         """One subject's trials, with the times `t` and positions `x` of each path, for plots."""
-        model, rng = fit.model(), generator(rng or seed)
+        model, rng = fit.model(), generator(seed if rng is None else rng)
         natural, n = _checked(model, params, dt, max_time), whole_number("ntrials", ntrials, 1)
         if len(natural) > 1:
             raise InputError(f"paths are drawn for one subject, not {len(natural)}")

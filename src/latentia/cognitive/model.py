@@ -17,7 +17,6 @@ from latentia.cognitive.mechanism import Mechanism
 from latentia.cognitive.ranges import Range
 from latentia.exceptions import InputError
 
-_WORTH_THREADS = 1_000_000  # steps in one call
 _LEAST_NOISE = 1e-8
 
 
@@ -147,6 +146,7 @@ class CompiledLikelihoods:
     """
 
     picklable = True
+    _worth_threads = 1_000_000  # steps in one call
 
     def __init__(
         self,
@@ -198,23 +198,25 @@ class CompiledLikelihoods:
             values[k] = constant
         return values[self._sources].transpose(*range(2, theta.ndim + 1), 0, 1)
 
+    def _in_threads(self, score: Callable[[slice], Array], n: int, steps: int) -> Array:
+        """`score` of all n subjects, in parts if there are enough `steps` to share."""
+        if self._n_jobs == 1 or steps <= self._worth_threads:
+            return score(slice(None))
+        cuts = np.linspace(0, n, self._n_jobs + 1).astype(int)
+        with ThreadPoolExecutor(self._n_jobs) as pool:
+            return np.vstack([*pool.map(score, map(slice, cuts, cuts[1:]))])
+
     def log_lik(self, subjects: Indices, theta: Array) -> Array:
         trials, mechanism = self.trials, self.model.mechanism
         slots = self.model.filled(self.natural(theta))
         spans, counts = trials.spans[subjects], self.n_trials[subjects, None]
 
-        def score(part: Any) -> Array:
+        def score(part: slice) -> Array:
             return mechanism.score(
                 slots[part], trials.records, trials.fresh, trials.cell, spans[part]
             )
 
-        if self._n_jobs > 1 and counts.sum() * theta.shape[1] > _WORTH_THREADS:
-            with ThreadPoolExecutor(self._n_jobs) as pool:
-                sums = np.vstack(
-                    [*pool.map(score, np.array_split(range(len(spans)), self._n_jobs))]
-                )
-        else:
-            sums = score(slice(None))
+        sums = self._in_threads(score, len(spans), counts.sum() * theta.shape[1])
         return (
             normal_log_lik(-sums, counts, noise_scales(-sums, counts))
             if mechanism.profiled

@@ -83,7 +83,6 @@ _MODEL = Model(
 
 
 def _report(grid: Grid) -> dict[str, Array]:
-
     return {"Vg": grid["Vg"], "Vc": grid["Vc"], "ch_prob": grid.chances[..., 1]}
 
 

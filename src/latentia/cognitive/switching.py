@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from typing import Any
 
@@ -17,7 +16,6 @@ from latentia.cognitive.mechanism import Mechanism
 from latentia.cognitive.model import CompiledLikelihoods, Model, Trials
 from latentia.cognitive.ranges import FREE, UNIT
 
-_WORTH_THREADS = 300_000  # steps in one call
 _STARTS, _START_TRIALS = 12, 30_000
 _STAYS = 0.5, 4.0  # the pooled fit's logits; beyond them its states would be kinds of subject
 
@@ -69,6 +67,7 @@ def _switching(model: Model) -> SwitchingModel:
 
 class SwitchingLikelihoods(CompiledLikelihoods):
     model: SwitchingModel
+    _worth_threads = 300_000
 
     @functools.cached_property
     def _laid_out(self) -> tuple[Array, Mask, Indices, Mask, Indices]:
@@ -98,12 +97,7 @@ class SwitchingLikelihoods(CompiledLikelihoods):
             )
 
         lengths = spans[:, 1] - spans[:, 0]
-        if self._n_jobs > 1 and lengths.sum() * theta.shape[1] > _WORTH_THREADS:
-            cuts = np.linspace(0, len(spans), self._n_jobs + 1).astype(int)
-            with ThreadPoolExecutor(self._n_jobs) as pool:
-                values = np.vstack([*pool.map(score, map(slice, cuts, cuts[1:]))])
-        else:
-            values = score(slice(None))
+        values = self._in_threads(score, len(spans), lengths.sum() * theta.shape[1])
         return values + math.log(2) * (lengths - self.n_trials[subjects])[:, None], slopes
 
     def log_lik(self, subjects: Indices, theta: Array) -> Array:

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentia._numerics import Array
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
+from latentia.io import future_index
 from latentia.plots import style
 from latentia.plots.inputs import Chain, Timeline
 from latentia.plots.series import stacked, trace_of
@@ -111,10 +113,6 @@ def imputation(laws: Imputation, *, data: Any = None, ax: Axes | None = None) ->
 
 def _with_future(chain: Chain, laws: Forecast, data: Any) -> Any:
     """The index of the past and the forecast rows; without one, their distance from the last."""
-    import pandas as pd
-
-    from latentia.io import future_index
-
     n = len(chain.data) - laws.h
     if data is not None:
         given = Chain.of_data(data, chain.model)

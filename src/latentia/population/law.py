@@ -142,4 +142,6 @@ def load(path: PathLike) -> Population:
         raise InputError(f"{path}: [population] does not match its pooled model")
     coordinates = Coordinates(pooled, columns, np.array(stored.box), np.array(stored.moving))
     law = NormalLaw(np.eye(1, c + 1), *parts)
-    return Population(coordinates, law, stored.design, np.array(stored.centre))
+    population = Population(coordinates, law, stored.design, np.array(stored.centre))
+    population.reading = model.table("fit").get("reading", {})
+    return population

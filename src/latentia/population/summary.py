@@ -33,6 +33,8 @@ def findings(result: PopulationResult) -> list[str]:
     group, found = result.group, []
     if not result.converged:
         found.append(f"The fit is unfinished: {result.reason}.")
+    if (flat := group["mean_se"].isna()).any():
+        found.append(f"Not identified by these data: {', '.join(group.index[flat][:12])}.")
     if result.log_bayes_factor < 0:
         found.append("One chain for all explains these data as well; it is `pooled`.")
     elif (alike := (group["role"] == "varies") & (group["sd_lower"] == 0)).any():
@@ -55,8 +57,9 @@ def findings(result: PopulationResult) -> list[str]:
     return found + [f"Pooled fit: {finding}" for finding in result.pooled.findings]
 
 
-def _between(low: float, high: float, scale: float) -> str:
-    return f"{number(low, scale)} to {number(high, scale)}"
+def between(low: float, high: float, scale: float) -> str:
+    """An interval, with the digits that matter beside `scale`; nothing if there is none."""
+    return f"{number(low, scale)} to {number(high, scale)}" if low < high else ""
 
 
 def _group(result: PopulationResult) -> str:
@@ -70,12 +73,12 @@ def _group(result: PopulationResult) -> str:
         cells = [
             name,
             number(row.estimate, size),
-            _between(row.lower, row.upper, size) * (row.role != "held"),
+            "not identified" if np.isnan(row.lower) else between(row.lower, row.upper, size),
         ]
         if row.role == "varies":
             digits = 10 * row.sd_se or 1.0
-            spread = _between(row.individuals_lower, row.individuals_upper, size)
-            cells += [spread if row.sd > 0.05 * row.sd_se else "no spread seen"]
+            spread = between(row.individuals_lower, row.individuals_upper, size)
+            cells += ["no spread seen" if row.sd <= 0.05 * row.sd_se else spread]
             cells += [f"{number(row.sd, digits)} ± {number(row.sd_se, digits)}", row.scale]
         rows.append(cells if row.role == "varies" else [*cells, row.role, "", ""])
     return table(rows, left=(0, 5))
@@ -84,7 +87,7 @@ def _group(result: PopulationResult) -> str:
 def _effects(result: PopulationResult) -> str:
     rows = [["parameter", "covariate", "effect", "95 % interval", "p"]]
     for (name, term), row in result.effects.iterrows():
-        figures = number(row.estimate, 10 * row.se), _between(row.lower, row.upper, 10 * row.se)
+        figures = number(row.estimate, 10 * row.se), between(row.lower, row.upper, 10 * row.se)
         rows.append([name, term, *figures, f"{row.p_value:.2g}"])
     return "Effects of one unit of a covariate, on each parameter's scale:\n" + table(rows, (0, 1))
 

@@ -12,7 +12,7 @@ import pandas as pd
 from latentia._checkpoints import Checkpoint, best_so_far
 from latentia._files import PathLike
 from latentia._numerics.parallel import on_cluster
-from latentia._validation import one_of, suggestion
+from latentia._validation import listed, one_of, suggestion
 from latentia.cognitive import MODELS
 from latentia.cognitive.arrays import FitFunction
 from latentia.cognitive.model import Model
@@ -24,7 +24,7 @@ from latentia.io import read_table
 from latentia.subjects.comparison import SubjectsComparison
 from latentia.subjects.layout import Structure, lay_out
 from latentia.subjects.result import SubjectsResult
-from latentia.subjects.study import Study, listed
+from latentia.subjects.study import Study
 
 
 def _fit_function(model: Any) -> FitFunction:

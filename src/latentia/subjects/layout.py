@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latentia._numerics import Array
-from latentia.cognitive.arrays import likelihoods_of, vetted
+from latentia.cognitive.arrays import compiled_likelihoods, vetted
 from latentia.cognitive.model import CompiledLikelihoods, Model, Trials
 from latentia.exceptions import InputError
 from latentia.hier import NormalLaw
@@ -85,7 +85,9 @@ def lay_out(
         trials = replace(trials, cell=cell.ravel())
     coordinates = [(name, model.parameters[name]) for name in owners]
     constants = [structure.fixed[name] for name in fixed]
-    likelihoods = vetted(likelihoods_of(model, trials, n_jobs, coordinates, sources, constants))
+    likelihoods = vetted(
+        compiled_likelihoods(model, trials, n_jobs, coordinates, sources, constants)
+    )
     terms, design, effects = _design(study, structure, owners)
     centre, moves = likelihoods.start
     start = NormalLaw.start(

@@ -21,7 +21,11 @@ from latentia.subjects.study import Study, shown
 
 
 def as_text(table: pd.DataFrame) -> str:
-    return table.reset_index().to_string(index=False, float_format="{:.3g}".format)
+    return table.reset_index().to_string(index=False, float_format="{:.3g}".format, na_rep="")
+
+
+def _span(low: float, high: float) -> str:
+    return "not identified" if np.isnan(low) else f"{low:.3g} to {high:.3g}"
 
 
 def as_records(table: pd.DataFrame) -> Any:
@@ -86,6 +90,7 @@ class SubjectsResult(Shown):
         if len(self.fit.law.effects) == 1:  # what all share is known as well as the group knows it
             shared = ~self.fit.law.varies
             values[:, shared] = self.group.loc[shared, ["estimate", "lower", "upper"]]
+        values[:, self.group["mean_se"].isna(), 1:] = np.nan
         names = [label + end for label in self._layout.labels for end in ("", "_lower", "_upper")]
         table = pd.DataFrame(values.reshape(len(values), -1), self._study.names, names)
         return table.assign(
@@ -132,11 +137,13 @@ class SubjectsResult(Shown):
         group, law, found = self.group, self.fit.law, []
         if not self.converged:
             found.append(f"The fit did not converge: {self.reason}.")
-        vague = (group["mean_se"] > law.scale).to_numpy()
-        if vague.any():
+        if (flat := group["mean_se"].isna().to_numpy()).any():
+            names = ", ".join(group.index[flat])
+            found.append(f"Not identified by these data: {names}. Fix or remove a parameter.")
+        if (vague := (group["mean_se"] > law.scale).to_numpy()).any():
             names = ", ".join(group.index[vague])
             found.append(f"The data hardly determine {names}. Fixing a parameter may help.")
-        if (alike := law.varies & ~vague & (group["sd_lower"] == 0).to_numpy()).any():
+        if (alike := law.varies & ~(flat | vague) & (group["sd_lower"] == 0).to_numpy()).any():
             found.append(f"Subjects do not clearly differ in {', '.join(group.index[alike])}.")
         if len(silent := self._study.names[self._layout.likelihoods.n_trials == 0]):
             names = ", ".join(map(shown, silent))
@@ -148,9 +155,9 @@ class SubjectsResult(Shown):
         group = self.group
         shown_columns = {
             "estimate": group["estimate"],
-            "95 % interval": [*map("{:.3g} to {:.3g}".format, group["lower"], group["upper"])],
+            "95 % interval": [*map(_span, group["lower"], group["upper"])],
             "95 % of subjects": [
-                f"{row.subjects_lower:.3g} to {row.subjects_upper:.3g}" if row.sd else "shared"
+                _span(row.subjects_lower, row.subjects_upper) if row.sd else "shared"
                 for row in group.itertuples()
             ],
         }

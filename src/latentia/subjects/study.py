@@ -9,17 +9,12 @@ import numpy as np
 import pandas as pd
 
 from latentia._numerics import Array, Indices
-from latentia._validation import suggestion
+from latentia._validation import listed, suggestion
 from latentia.cognitive.columns import encode
 from latentia.cognitive.model import Model, Trials
 from latentia.exceptions import InputError
 
 _MOST_LEVELS = 20
-
-
-def listed(values: Any) -> list[Any]:
-    """One value or several, as a list."""
-    return [values] if isinstance(values, str) or not np.iterable(values) else list(values)
 
 
 def shown(label: Any) -> str:
@@ -162,6 +157,8 @@ class Study:
         }
         codes = {role: listed(codes[role]) for role in values if role in codes}
         for role, labels in codes.items():
+            if any(isinstance(label, Mapping) for label in labels):
+                raise InputError(f"the codes of {role} are a list, in the order of its options")
             if not len(labels) == len(set(labels)) == model.columns[role].n_codes:
                 count = model.columns[role].n_codes or "no"
                 raise InputError(f"{role} takes {count} different codes, not {labels}")
