@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from latentia.exceptions import InputError
@@ -43,6 +44,18 @@ def whole_number(name: str, value: Any, low: int, high: float = float("inf")) ->
         limits = f"of at least {low}" if high == float("inf") else f"from {low} to {high:,.0f}"
         raise InputError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
+
+
+def numbers(name: str, values: Any) -> NDArray[Any]:
+    """A float array, with NaN for masked entries."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        if isinstance(values, np.ma.MaskedArray):
+            return np.ma.filled(values.astype(float), np.nan)
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be real numbers: {error}") from None
 
 
 def listed(value: Any) -> list[Any]:

@@ -102,3 +102,9 @@ def test_error_rates_against_every_relabelling():
 def test_bad_input(name, arguments, message):
     with pytest.raises(InputError, match=message):
         getattr(missing, name)(*arguments)
+
+
+def test_masked_entries_count_as_missing():
+    truth = np.ma.masked_equal([1.0, -999, 3], -999)
+    assert missing.mae(truth, [2, 2, 2], [1, 1, 1]) == 1
+    assert missing.mask_from_nan(truth).tolist() == [False, True, False]

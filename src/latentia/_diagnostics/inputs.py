@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._numerics import Array
-from latentia.copulas.observations import numbers
+from latentia._validation import numbers
 from latentia.exceptions import InputError
 
 

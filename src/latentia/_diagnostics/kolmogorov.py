@@ -12,7 +12,7 @@ from latentia._diagnostics.inputs import finite, probabilities
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level, monte_carlo_p, replicates
 from latentia._numerics.quadrants import orthant_totals
-from latentia.copulas.observations import numbers
+from latentia._validation import numbers
 from latentia.exceptions import InputError
 
 Cdf = Callable[[Array], Any]

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from latentia._diagnostics.inputs import probabilities, vector
 from latentia._numerics import Array
 from latentia._numerics.bootstrap import checked_level
-from latentia._validation import whole_number
-from latentia.copulas.observations import numbers
+from latentia._validation import numbers, whole_number
 from latentia.exceptions import InputError
 
 COMPONENT_NAMES = ("location", "dispersion", "asymmetry", "tail weight")

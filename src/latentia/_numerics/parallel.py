@@ -71,8 +71,8 @@ def cluster() -> Any:
     return None if _is_shared.get() else _client.get()
 
 
-def is_alone() -> bool:
-    """Whether this is one task among others, which must not spread further."""
+def _in_shared_task() -> bool:
+    """Such work must not spread further."""
     return _is_shared.get() or multiprocessing.current_process().daemon
 
 
@@ -81,12 +81,12 @@ def run_task(function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
 
 
-def _packed(work: Any) -> bytes:
+def _packed(work: Any, **options: Any) -> bytes:
     """Empty if it cannot travel: a user's function may hold a lock or an open file."""
     import cloudpickle
 
     try:
-        return cloudpickle.dumps(work)
+        return cloudpickle.dumps(work, **options)
     except (pickle.PicklingError, TypeError):
         return b""
 
@@ -112,7 +112,8 @@ class _Workers:
         if self._starter.is_alive():
             return False
         if time.monotonic() < self._last_use + _IDLE:
-            return bool(_packed(work))
+            # A failure inside joblib would end the workers. This trial leaves the arrays out.
+            return bool(_packed(work, buffer_callback=lambda buffer: None))
         self._missed += spent
         if max(self._missed, ahead) > _WORTH_STARTING and (cores := cpu_count()) > 1:
             self._missed = 0.0
@@ -163,8 +164,13 @@ def gathered(client: Any, futures: list[Any]) -> Iterator[Any]:
         client.cancel(futures)
 
 
-def _with(function: Callable[[Any], T]) -> Callable[[Any], T]:
-    return function
+def placed(client: Any, value: Any) -> Any:
+    """A future of `value`. Unlike scattered data, Dask makes it again if its worker is lost."""
+    return client.submit(_itself, value, pure=False)
+
+
+def _itself(value: T) -> T:
+    return value
 
 
 def checked_jobs(n_jobs: Any) -> Any:
@@ -182,10 +188,10 @@ def parallel_results(
     """
     items, n_jobs = list(items), checked_jobs(n_jobs) or _jobs.get()
     if len(items) > 1 and (client := cluster()):
-        shared = client.submit(_with, function, pure=False)  # it holds the data, which travel once
+        shared = placed(client, function)  # it holds the data, which travel once
         tasks = [client.submit(run_task, shared, item, pure=False) for item in items]
         return gathered(client, tasks)
-    if n_jobs == 1 or len(items) < 2 or is_alone():
+    if n_jobs == 1 or len(items) < 2 or _in_shared_task():
         return (run_task(function, item) for item in items)
     return _WORKERS.results(function, items, n_jobs) if n_jobs else _as_worthwhile(function, items)
 

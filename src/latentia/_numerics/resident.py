@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 
 from latentia._numerics import Indices
-from latentia._numerics.parallel import cluster, gathered, parallel_map, run_task
+from latentia._numerics.parallel import cluster, gathered, parallel_map, placed, run_task
 
 T = TypeVar("T")
 
@@ -62,20 +62,13 @@ def _on_piece(function: Callable[..., T], job: tuple[Any, ...]) -> T:
     return function(job[0].value, *job[1:])
 
 
-def _itself(piece: T) -> T:
-    return piece
-
-
 class Resident:
-    """The pieces must not depend on the number of workers; then neither does any result.
-
-    On a cluster each is the result of a task, so Dask makes it again if its worker is lost.
-    """
+    """The pieces must not depend on the number of workers; then neither does any result."""
 
     def __init__(self, pieces: Sequence[Any], n_jobs: int | None) -> None:
         self.pieces, self._n_jobs, self._client = pieces, n_jobs, cluster()
         if self._client:
-            self._futures = [self._client.submit(_itself, each, pure=False) for each in pieces]
+            self._futures = [placed(self._client, each) for each in pieces]
 
     @functools.cached_property
     def _local(self) -> list[_Piece]:

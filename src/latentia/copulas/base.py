@@ -17,6 +17,7 @@ from latentia._numerics import Array
 from latentia._numerics.compiled import formula
 from latentia._numerics.special import anywhere, tanh_sinh, where
 from latentia._numerics.unit import FLOOR, NUDGE, Unit, from_log, from_logit
+from latentia._validation import generator, whole_number
 from latentia.copulas.points import BLOCK, EPS, as_unit, columns_of
 from latentia.copulas.verbs import Verbs
 from latentia.exceptions import CopulaParameterError, SamplingConvergenceError
@@ -358,5 +359,5 @@ class CopulaVirt(Verbs):
 
     def sample(self, n: int = 500, seed: int | np.random.Generator | None = None) -> Array:
         """(n, 2) draws."""
-        u, w = np.random.default_rng(seed).random((2, n))
+        u, w = generator(seed).random((2, whole_number("n", n, 0)))
         return np.column_stack([u, self.inv_h_array(w, u)])

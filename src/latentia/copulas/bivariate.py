@@ -17,12 +17,11 @@ from numpy.typing import ArrayLike
 from latentia._files import PathLike
 from latentia._numerics import Array
 from latentia._numerics.unit import Unit
-from latentia._validation import generator, one_of, whole_number
+from latentia._validation import generator, numbers, one_of, whole_number
 from latentia.copulas.base import CopulaVirt
 from latentia.copulas.bivariate_fit import BivariateFitResult, continuous, fit_laws
 from latentia.copulas.catalogue import as_copula, as_family
 from latentia.copulas.figure_files import write_png
-from latentia.copulas.observations import numbers
 from latentia.copulas.points import as_unit, columns_of
 from latentia.exceptions import InputError
 
@@ -114,7 +113,7 @@ class BivariateLaw:
 
     def sample(self, n: int = 1, seed: Any = None) -> Array:
         """(n, 2) draws, from the law's own stream unless a seed is given."""
-        uv = self.copula.sample(whole_number("n", n, 0), self._stream(seed))
+        uv = self.copula.sample(n, self._stream(seed))
         return np.column_stack([self._sides[k].quantile(as_unit(uv[:, k])) for k in (0, 1)])
 
     def _stream(self, seed: Any) -> np.random.Generator:

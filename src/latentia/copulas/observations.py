@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from latentia._numerics import Array, Mask
 from latentia._numerics.ranks import cumulative_weight, kendall_tau, mid_ranks
 from latentia._numerics.unit import Unit
+from latentia._validation import numbers
 from latentia.copulas.likelihood import PairSample
 from latentia.copulas.points import EPS, as_unit
 from latentia.copulas.ties import Table, Ties, plainly_untied
@@ -20,18 +21,6 @@ from latentia.exceptions import InputError
 
 if TYPE_CHECKING:
     from latentia.copulas.base import CopulaVirt
-
-
-def numbers(name: str, values: ArrayLike) -> Array:
-    """A float array, with NaN for masked entries."""
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        if isinstance(values, np.ma.MaskedArray):
-            return np.ma.filled(values.astype(float), np.nan)
-        return np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be real numbers: {error}") from None
 
 
 def validate_weights(

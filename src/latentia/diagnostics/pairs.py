@@ -21,14 +21,13 @@ from latentia._diagnostics.verdicts import (
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
-from latentia._validation import validated
+from latentia._validation import numbers, validated
 from latentia.copulas import CopulaVirt, family_named, validate_weights
 from latentia.copulas.criteria import SCORES
 from latentia.copulas.influence import free_influence
 from latentia.copulas.intervals import log_link
 from latentia.copulas.likelihood import PENALTIES, PairSample, maximise
 from latentia.copulas.observations import Observations as Points
-from latentia.copulas.observations import numbers
 from latentia.diagnostics.bootstrap import settled
 from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.pmc.estimation.posterior import Posterior

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from latentia._diagnostics.neyman import CDF_CLIP
 from latentia._numerics import Array
-from latentia._validation import whole_number
-from latentia.copulas.observations import numbers
+from latentia._validation import numbers, whole_number
 from latentia.exceptions import InputError
 from latentia.margins import Margin
 from latentia.pmc.model import PMCModel, checked_model

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
+from latentia._validation import numbers
 from latentia.exceptions import InputError
-from latentia.missing._inputs import floats, real, series
+from latentia.missing._inputs import real, series
 
 Masked = tuple[Array, Mask]
 
@@ -16,7 +17,7 @@ _SLACK = 1e-9  # 100 × 0.29 is just under 29
 
 def mask_from_nan(Y: Any) -> Mask:
     """True for each entry of `Y` that is NaN."""
-    return np.isnan(floats("Y", Y))
+    return np.isnan(numbers("Y", Y))
 
 
 def without(values: Array, removed: Mask) -> Masked:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
-from latentia._validation import generator, whole_number
+from latentia._validation import generator, numbers, one_of, whole_number
 from latentia.exceptions import InputError
 from latentia.missing._canvas import Canvas, Masked
-from latentia.missing._inputs import floats, real
+from latentia.missing._inputs import real
 
 
 def mcar(
@@ -60,10 +60,8 @@ def gaussian(
     `selected_mean="values"` the share of them given by the series' mean, clipped to [−1, 1].
     """
     canvas, std_dev = Canvas(Y, rate_series, offset, rate_dataset), real("std_dev", std_dev)
-    if selected_mean not in ("position", "values"):
-        raise InputError(f"selected_mean must be 'position' or 'values', not {selected_mean!r}")
     centres = np.full(canvas.n_chosen, 0.5)
-    if selected_mean == "values":
+    if one_of("selected_mean", selected_mean, ("position", "values")) == "values":
         values = canvas.columns[:, : canvas.n_chosen]
         if np.isinf(values).any() or np.isnan(values).all(axis=0).any():
             raise InputError("selected_mean='values' needs series with a finite mean")
@@ -87,7 +85,7 @@ def distribution(
     `probabilities` has a row for each unprotected row, and may have a column for each series.
     """
     canvas = Canvas(Y, rate_series, offset, rate_dataset)
-    weights, shape = floats("probabilities", probabilities), canvas.columns[canvas.start :].shape
+    weights, shape = numbers("probabilities", probabilities), canvas.columns[canvas.start :].shape
     if weights.shape not in (shape[:1], shape):
         raise InputError(
             f"probabilities must cover the rows after the offset, with shape {shape[:1]} or "

@@ -6,20 +6,12 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
+from latentia._validation import numbers
 from latentia.exceptions import InputError
 
 
-def floats(name: str, values: Any) -> Array:
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("these are complex")
-        return np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers: {error}") from None
-
-
 def series(Y: Any) -> Array:
-    values = floats("Y", Y)
+    values = numbers("Y", Y)
     if values.ndim not in (1, 2) or not values.size:
         raise InputError(
             f"Y must have shape (N,) or (N, d) and not be empty; it has {values.shape}"
@@ -28,14 +20,14 @@ def series(Y: Any) -> Array:
 
 
 def flags(mask: Any) -> Mask:
-    values = floats("mask", mask)
+    values = numbers("mask", mask)
     if not ((values == 0) | (values == 1)).all():
         raise InputError("mask must hold only True and False, or 1 and 0")
     return values == 1
 
 
 def labels(name: str, states: Any, n_rows: int) -> Indices:
-    values = floats(name, states)
+    values = numbers(name, states)
     if values.shape != (n_rows,):
         raise InputError(f"{name} must have shape ({n_rows},), not {values.shape}")
     if not ((values >= 0) & (values < 2**53) & (values == np.floor(values))).all():

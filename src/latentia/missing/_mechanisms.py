@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from latentia._numerics import Array, Indices
-from latentia._validation import generator
+from latentia._validation import generator, numbers
 from latentia.exceptions import InputError
 from latentia.missing._canvas import Masked, without
-from latentia.missing._inputs import floats, labels, series
+from latentia.missing._inputs import labels, series
 
 
 def _per_state(name: str, values: Any, states: Indices) -> Array:
-    chances = floats(name, values)
+    chances = numbers(name, values)
     if chances.ndim != 1 or len(chances) <= states.max():
         raise InputError(f"{name} must list a probability for each state from 0 to {states.max()}")
     if not ((chances >= 0) & (chances <= 1)).all():

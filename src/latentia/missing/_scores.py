@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import erf
 
 from latentia._numerics import Array, Indices
-from latentia._validation import whole_number
+from latentia._validation import numbers, whole_number
 from latentia.exceptions import InputError
-from latentia.missing._inputs import flags, floats
+from latentia.missing._inputs import flags
 
 
 def _scored(Y_true: Any, mask: Any, spread: bool = False, **predictions: Any) -> list[Array]:
     """The truth and each prediction at the scored places. `spread` allows scalars and no mask."""
-    truth = floats("Y_true", Y_true)
+    truth = numbers("Y_true", Y_true)
     if mask is None and not spread:
         raise InputError("a mask is needed, True at the places to score")
     chosen = np.ones(truth.shape, bool) if mask is None else flags(mask)
@@ -24,7 +24,7 @@ def _scored(Y_true: Any, mask: Any, spread: bool = False, **predictions: Any) ->
         raise InputError("there is nothing to score: no chosen place has a finite truth")
     found = [truth[chosen]]
     for name, given in predictions.items():
-        values = floats(name, given)
+        values = numbers(name, given)
         shape = truth.shape + (values.shape[-1:] if name == "samples" else ())
         if values.shape != shape and (values.ndim or not spread):
             raise InputError(f"{name} must have shape {shape}, not {values.shape}")

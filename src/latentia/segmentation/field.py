@@ -1,6 +1,7 @@
 """From a chain along a line to probabilities that know no scan. Arrays here are (K, H, W)."""
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from latentia._numerics import Array, Indices, Mask
 from latentia.images import scan_order
@@ -62,11 +63,6 @@ def _votes(framed: Array, row: int, column: int, step: int) -> Array:
     return votes
 
 
-def _log_softmax(scores: Array) -> Array:
-    scores = scores - scores.max(axis=0)
-    return scores - np.log(np.exp(scores).sum(axis=0))
-
-
 def estimate_coupling(probs: Array, observed: Mask) -> Array:
     """(K, K) costs, in nats, of two neighbours in different states.
 
@@ -86,7 +82,7 @@ def estimate_coupling(probs: Array, observed: Mask) -> Array:
         return half + half.T
 
     def loss(costs: Array) -> tuple[float, Array]:
-        log_predicted = _log_softmax(-matrix(costs) @ votes)
+        log_predicted = log_softmax(-matrix(costs) @ votes, axis=0)
         slopes = (own - np.exp(log_predicted)) @ votes.T
         return -np.sum(own * log_predicted) / len(places), (slopes + slopes.T)[upper] / len(places)
 
@@ -102,5 +98,5 @@ def mean_field(probs: Array, log_densities: Array, coupling: Array) -> Array:
         for row, column in np.ndindex(2, 2):  # pixels updated together are not neighbours
             costs = np.tensordot(coupling, _votes(framed, row, column, 2), axes=1)
             scores = log_densities[:, row::2, column::2] - costs
-            probs[:, row::2, column::2] = np.exp(_log_softmax(scores))
+            probs[:, row::2, column::2] = softmax(scores, axis=0)
     return probs
