@@ -17,6 +17,7 @@ from latentia.gui.examples import EXAMPLES
 from latentia.gui.page.chart import visible_rows
 from latentia.gui.page.outputs import script_text
 from latentia.gui.session import Session
+from latentia.gui.worker import Worker
 from latentia.pmc import PMCModel
 
 NAME = "y'\"); raise SystemExit  # {0}\\"
@@ -29,10 +30,11 @@ FLAGS = ["-c", NAME, "--time", "day", "-k", "2", "--margins", "norm", "--copulas
 class Bench(dict):
     def do(self, action, **arguments):
         before = dict(self)
-        perform(self, action, arguments)
+        answer = perform(self, action, arguments)
         for name, value in self.items():  # as after a cancelled job
             if value is not before.get(name):
                 self[name] = pickle.loads(cloudpickle.dumps(value))
+        return answer
 
     def open(self, path):
         if path.endswith(".png"):
@@ -136,6 +138,8 @@ def test_an_estimate_its_tests_and_its_iterations(bench, model_file):
     bench.do("estimate", **arguments, algorithm="mle", settings={"n_starts": 2})
     bench.analyse("missingness")
     bench.analyse("adequacy")
+    bench.analyse("errors")
+    assert bench["errors"]["se"].iloc[-1] == pytest.approx(1 / np.sqrt(180), rel=0.3)
     bench.export_all()
     iterations = pd.read_csv("iterations.csv")
     assert iterations["run"].nunique() == 2
@@ -144,6 +148,25 @@ def test_an_estimate_its_tests_and_its_iterations(bench, model_file):
         assert {"model", "estimation", "classification", "adequacy"} <= json.load(file).keys()
     bench.do("draw", name="playback", path="frame.svg", frame=1)
     assert "frame=1" in bench["_script"][-1][1]
+
+
+def test_an_estimate_says_when_it_is_less_likely_than_its_start(bench):
+    raw = bench.do("fit", choice=CHOICE, options=PLAIN, population=False)
+    arguments = {"raw": raw, "choice": CHOICE, "scratch": "scratch.toml", "settings": {}}
+    best = bench["result"].log_lik
+    bench.do("estimate", **arguments, algorithm="mle")
+    assert bench["result"].log_lik >= best - 1e-6
+    assert "It fell" not in bench["_cards"]["Estimation"][0]
+    raw["sem"] = {"max_iter": 1, "fit_margins": True}
+    bench.do("estimate", **arguments, algorithm="sem")
+    assert bench["result"].log_lik < best
+    assert "It fell" in bench["_cards"]["Estimation"][0]
+
+
+def test_a_menu_that_is_the_same_is_not_sent_again(bench):
+    values = dict(bench)
+    perform(values, "export", {"name": "data.csv", "path": "copy.csv", "command": ""})
+    assert values["_exports"] is bench["_exports"]
 
 
 def test_a_model_classifies_an_image(bench, model_file, tmp_path):
@@ -175,7 +198,7 @@ def test_only_plain_values_enter_the_script(value):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
 def test_an_upload_keeps_the_name_that_the_script_needs(tmp_path):
-    session = Session(tmp_path, None, 1)
+    session = Session(tmp_path, None, 1, Worker())
     assert session.place(name := 'log 12:00 <"a">?.csv').name == name
     assert session.place("../../up.csv").resolve().parent.parent == session.folder.resolve()
     session.close()

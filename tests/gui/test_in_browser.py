@@ -96,12 +96,12 @@ def test_an_image(tab, tmp_path, rng):
     Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "disc.png")
     Image.fromarray(truth.astype(np.uint8)).save(tmp_path / "truth.png")
     tab.open(tmp_path / "disc.png")
+    fit(tab)
+    expect(tab.page.get_by_role("img", name="Summary")).to_be_visible()
     with tab.page.expect_file_chooser() as chooser:
         tab.click("Open true labels…")
     chooser.value.set_files(tmp_path / "truth.png")
-    tab.sees("Scored against truth.png")
-    fit(tab)
-    expect(tab.page.get_by_role("img", name="Summary")).to_be_visible()
+    expect(tab.page.get_by_role("img", name="Against the true states")).to_be_visible()
     with Image.open(tab.download("Each pixel's state")) as labels:
         wrong = np.mean(np.asarray(labels) != truth)
     assert wrong < 0.02
@@ -171,7 +171,7 @@ def test_results_are_not_lost_silently_and_follow_the_columns(tab, log, tmp_path
         options = "getElement(document.querySelector('.chart')).options"
         return tab.page.evaluate(f"{options}.yAxis[0].name")
 
-    table = pd.read_csv(log).assign(id=np.repeat(["a", HOSTILE[0]], 120))
+    table = pd.read_csv(log).assign(id=np.repeat(["a", HOSTILE[0]], 120)).fillna(-99)
     table.to_csv(log, index=False)
     tab.open(log)
     tab.pick("Data columns", HOSTILE[0])
@@ -180,6 +180,9 @@ def test_results_are_not_lost_silently_and_follow_the_columns(tab, log, tmp_path
     tab.pick("ID column, for several sequences", "id")  # most often, while the fit runs
     tab.sees("still those of the earlier columns")
     tab.sees("Summary")
+    expect(tab.page.locator(".findings")).to_contain_text(
+        "enter -99 in “Codes for a missing value”"
+    )
 
     tab.upload(shutil.copy(log, tmp_path / "other.csv"))
     tab.sees("Unsaved results")

@@ -1,5 +1,6 @@
 """Serving the workbench on loopback."""
 
+import asyncio
 import os
 import secrets
 import signal
@@ -16,6 +17,7 @@ from fastapi import FastAPI
 from latentia.exceptions import InputError
 from latentia.gui.guard import Guard
 from latentia.gui.session import PATIENCE, Session
+from latentia.gui.worker import Worker
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16" fill="none" stroke-width="3">'
@@ -29,41 +31,55 @@ def serve(start: Path | None, port: int, browser: bool, max_upload: int) -> None
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
-    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-    for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
-        signal.signal(signal.Signals[name], signal.default_int_handler)  # uploads get deleted
     with (
         listener,
         tempfile.TemporaryDirectory(prefix="latentia-") as folder,
         suppress(KeyboardInterrupt),
     ):
-        os.environ["NICEGUI_STORAGE_PATH"] = folder  # or its import reads the current folder's
-        from nicegui import app, ui
+        asyncio.run(_serve(listener, Path(folder), start, browser, max_upload))
 
-        from latentia.gui.page import build
 
-        @ui.page("/", response_timeout=PATIENCE)
-        async def page() -> None:
-            await build(Session(Path(folder), start, max_upload))
+async def _serve(
+    listener: socket.socket, folder: Path, start: Path | None, browser: bool, max_upload: int
+) -> None:
+    """The browser and the first tab's worker start while the page's libraries are imported."""
+    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        signal.signal(signal.Signals[name], signal.default_int_handler)  # uploads get deleted
+    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+    site, address = FastAPI(openapi_url=None), f"http://127.0.0.1:{port}"
+    guard = Guard(site, port, token, max_upload << 20)
+    print(f"The workbench is at {address}/{token}/\nPress Ctrl-C to stop it.", flush=True)
+    if browser:
+        link = f"{address}/{guard.ticket}"
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+    spare = [Worker()]
+    await spare[0].start()
+    os.environ["NICEGUI_STORAGE_PATH"] = str(folder)  # or its import reads the current folder's
+    from nicegui import app, ui
 
-        site = FastAPI(openapi_url=None)
-        ui.run_with(
-            site,
-            mount_path=f"/{token}",
-            title="latentia",
-            favicon=_ICON,
-            language="en-US",
-            reconnect_timeout=PATIENCE,
-            binding_refresh_interval=None,
-            gzip_middleware_factory=None,
-            tailwind=False,
-            show_welcome_message=False,
-        )
-        guard, address = Guard(site, port, token, max_upload << 20), f"http://127.0.0.1:{port}"
-        app.on_shutdown(Session.close_all)
-        print(f"The workbench is at {address}/{token}/\nPress Ctrl-C to stop it.", flush=True)
-        if browser:
-            link = f"{address}/{guard.ticket}"
-            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        config = uvicorn.Config(guard, ws="wsproto", log_level="warning", proxy_headers=False)
-        uvicorn.Server(config).run([listener])
+    from latentia.gui.page import build
+
+    @ui.page("/", response_timeout=PATIENCE)
+    async def page() -> None:
+        await build(Session(folder, start, max_upload, spare.pop() if spare else Worker()))
+
+    @app.on_shutdown
+    def close() -> None:
+        Session.close_all()
+        for worker in spare:
+            worker.stop()
+
+    ui.run_with(
+        site,
+        mount_path=f"/{token}",
+        title="latentia",
+        favicon=_ICON,
+        language="en-US",
+        reconnect_timeout=PATIENCE,
+        binding_refresh_interval=None,
+        gzip_middleware_factory=None,
+        tailwind=False,
+        show_welcome_message=False,
+    )
+    config = uvicorn.Config(guard, ws="wsproto", log_level="warning", proxy_headers=False)
+    await uvicorn.Server(config).serve([listener])

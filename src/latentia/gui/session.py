@@ -28,12 +28,12 @@ class Session:
 
     _open: ClassVar[set["Session"]] = set()
 
-    def __init__(self, parent: Path, start: Path | None, max_upload: int) -> None:
+    def __init__(self, parent: Path, start: Path | None, max_upload: int, worker: Worker) -> None:
         self.start, self.max_upload = start, max_upload
         self.folder = Path(tempfile.mkdtemp(dir=parent))
         self.shown: dict[str, Any] = {}
         self.recent: list[Path] = []
-        self.worker, self._turn, self._numbers = Worker(), asyncio.Lock(), itertools.count()
+        self.worker, self._turn, self._numbers = worker, asyncio.Lock(), itertools.count()
         self._jobs: set[asyncio.Task[Any]] = set()
         self._listeners: dict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._open.add(self)

@@ -19,8 +19,8 @@ _TESTS = {
 }
 
 
-def _text(frame: Any) -> str:
-    return frame.to_string(max_rows=_SHOWN_ROWS, min_rows=_SHOWN_ROWS, float_format="{:.4g}".format)
+def _text(frame: Any, rows: int | None = _SHOWN_ROWS) -> str:
+    return frame.to_string(max_rows=rows, min_rows=rows, float_format="{:.4g}".format)
 
 
 def _quantiles(level: float) -> tuple[float, float, float]:
@@ -86,7 +86,7 @@ def _check(script: Script) -> None:
 
 def _errors(script: Script) -> None:
     script.run("errors = chain.standard_errors()")
-    script.say("Standard errors", script["errors"].to_string(float_format="{:.4g}".format))
+    script.say("Standard errors", f"With 95 % intervals:\n\n{_text(script['errors'], None)}")
 
 
 def _one_more_state(script: Script) -> None:
@@ -118,11 +118,8 @@ def _test(script: Script, name: str) -> None:
 
 
 def _predictive_check(script: Script) -> None:
-    best = "result.best" if hasattr(script["result"], "best") else "result"
-    script.run(f"predictive_check = {best}.predictive_check()")
-    script.say(
-        "Predictive check", script["predictive_check"].to_string(float_format="{:.3g}".format)
-    )
+    script.run(f"predictive_check = {script.best}.predictive_check()")
+    script.say("Predictive check", _text(script["predictive_check"], None))
 
 
 _OF_CHAINS: dict[str, Callable[..., None]] = {

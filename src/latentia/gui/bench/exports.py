@@ -19,13 +19,10 @@ class Export(NamedTuple):
     write: Callable[..., object]
 
 
-def _code(line: str) -> Callable[[Script, str], None]:
-    """A writer that runs this line, with the path in place of its braces."""
-    return lambda script, path: script.run(line.format(literal(path)))
-
-
 def _table(expression: str) -> Callable[[Script, str], None]:
-    return _code(f"latentia.io.write_table({expression}, {{}})")
+    return lambda script, path: script.run(
+        f"latentia.io.write_table({expression}, {literal(path)})"
+    )
 
 
 def _by_id(name: str) -> Callable[[Script, str], None]:
@@ -134,16 +131,13 @@ def _subjects(script: Script, path: str) -> None:
     )
 
 
-def _of_best(member: str) -> Callable[[Script, str], None]:
-    def write(script: Script, path: str) -> None:
-        _table(member.format("result" + ".best" * hasattr(script["result"], "best")))(script, path)
-
-    return write
+def _of_best(table: str) -> Callable[[Script, str], None]:
+    return lambda script, path: _table(table.format(script.best))(script, path)
 
 
 def _segmentation(script: Script, path: str) -> None:
     k = "result.n_states" if "result" in script else "model.K"
-    _code(f"latentia.images.save_segmentation({{}}, states, {k})")(script, path)
+    script.run(f"latentia.images.save_segmentation({literal(path)}, states, {k})")
 
 
 _EXPORTS = {
@@ -170,11 +164,7 @@ _EXPORTS = {
         _has("trials"),
         _of_best("trials.join({}.trials, rsuffix='_model').reset_index(drop=True)"),
     ),
-    "fit.toml": Export(
-        "The fitted model",
-        lambda s: _has("data")(s) and _offers("save")(s),
-        _model,
-    ),
+    "fit.toml": Export("The fitted model", lambda s: "data" in s and _offers("save")(s), _model),
     "results.json": Export("All results", _has("_result"), _results),
     "iterations.csv": Export("The estimator's iterations", _has("trace"), _iterations),
     "data.csv": Export("The table", _has("table"), _table("table.reset_index(drop=True)")),

@@ -27,6 +27,8 @@ def _column(values: pd.Series) -> dict[str, Any]:
     numeric, shown = values.dtype.kind in "iuf", values.iloc[:_PREVIEW_ROWS]
     if numeric and values.count():
         about = f"{values.min():.6g} to {values.max():.6g}"
+    elif len(shown) < len(values) and shown.is_unique:  # times or labels, not worth counting
+        about = f"{values.iloc[0]} … {values.iloc[-1]}"
     else:
         about = f"{values.nunique():,} distinct"
     holes = int(values.isna().sum())
@@ -48,6 +50,8 @@ def _guess(table: pd.DataFrame, path: str, reading: dict, saved: dict) -> dict[s
     used = {*saved.get("columns", ()), *known.get("time", ()), known.get("by")} - {None}
     if saved.get("columns") and used <= set(table):
         return guess | {"columns": saved["columns"], **known}
+    if guess["columns"]:
+        return guess
     with suppress(CSVLoadError):  # several may be plausible, and then the user picks
         frame, truth = latentia.io.read_with_states(
             path, "X" if "X" in table else None, words=True, **reading
@@ -167,6 +171,11 @@ def joined(parts: Any) -> Any:
     return pd.concat(parts) if isinstance(parts, list) else parts
 
 
+def whole(script: Script, name: str) -> str:
+    """Source for a variable's sequences, end to end."""
+    return f"pd.concat({name})" if isinstance(script[name], list) else name
+
+
 def _axis(rows: pd.DataFrame, grouped: bool) -> dict[str, Any]:
     """Where the rows go: at their times or numbers, or else in turn."""
     index, turns = rows.index, np.arange(len(rows), dtype=float)
@@ -211,7 +220,7 @@ def score(script: Script) -> None:
     if "states" in script and "truth" in script:
         pair = "truth, states"
         if "data" in script:
-            truth = "pd.concat(truth)" if script["_choice"]["by"] else "truth"
+            truth = whole(script, "truth")
             script.run(f"known = {truth}.notna().to_numpy()")
             pair = f"{truth}.to_numpy()[known], states[known]"
         script.run(f"error_rate = latentia.pmc.error_rate({pair})")

@@ -10,6 +10,7 @@ from latentia.exceptions import InputError
 from latentia.gui.bench import files
 from latentia.gui.bench.script import Script, call, literal
 
+_ONE_SCAN = "A model follows one scan of the pixels. “Fit” joins four, for smoother borders."
 _FELL = "It fell: {} does not seek its maximum. “Undo”, under “Model”, brings the start back."
 
 
@@ -37,6 +38,7 @@ def _finish(script: Script, kind: str) -> None:
     files.score(script)
     if result is not None:
         script.say("Summary", result.summary())
+        script.show(findings=list(getattr(result, "best", result).findings))
         vars(result).pop("individuals", None)  # a population's cache, which cannot be pickled
     script.show(result=kind)
 
@@ -102,7 +104,7 @@ def simulate(script: Script, raw: dict, n: int | None, seed: int, path: str) -> 
     if driven := [each.name for each in model.design.covariates]:
         if "covariates" not in script:
             raise InputError(f"Open a table, and choose its covariates: {', '.join(driven)}.")
-        rows = "pd.concat(covariates)" if script["_choice"]["by"] else "covariates"
+        rows = files.whole(script, "covariates")
         script.run(f"given = {rows}.iloc[:{literal(n)}].reset_index(drop=True)")
     names = saved.get("columns") or (["Y"] if model.d == 1 else [f"Y{c}" for c in range(model.d)])
     truth = next(
@@ -136,7 +138,7 @@ def _apply(script: Script, model: str, scratch: str) -> None:
             "y = latentia.pmc.images.Scanned(model, image)" * ("y" not in script),
             f"states, probs, log_lik = latentia.pmc.classify_image({model}, image)",
         )
-        script.say("Summary", f"Log-likelihood {script['log_lik']:.2f}.")
+        script.say("Summary", f"Log-likelihood {script['log_lik']:.2f}.\n{_ONE_SCAN}")
         return _finish(script, "pixels")
     if len(chosen := script["_choice"]["columns"]) != script[model].d:
         raise InputError(f"the model has {script[model].d} channel(s), not {len(chosen)}")

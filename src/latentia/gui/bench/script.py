@@ -47,6 +47,11 @@ class Script:
     def __contains__(self, name: str) -> bool:
         return self[name] is not None
 
+    @property
+    def best(self) -> str:
+        """Source for the result; of a comparison, for its best model's."""
+        return "result" + ".best" * hasattr(self["result"], "best")
+
     def run(self, *lines: str, replacing: str = "", **unrecorded: Any) -> None:
         """Run and record some lines; in place of the last ones, if those had the same label.
 

@@ -116,6 +116,8 @@ def image_form(page: "Page", file: dict[str, Any], states: int = 2) -> None:
     async def take_labels(path: Any) -> None:
         await page.session.run("Reading the labels", "open_labels", path=path.as_posix())
         truth.text = f"Scored against {path.name}."
+        if page.session.shown.get("result"):
+            await page.illustrate("truth")
 
     async def segment() -> None:
         options = {"states": whole(count), "seed": whole(seed)}

@@ -1,7 +1,6 @@
 """The frame of the page, and what passes between its parts."""
 
 import shutil
-from collections.abc import Awaitable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from latentia.gui.page.widgets import (
     hint,
     picker,
     picking,
+    reveal,
 )
 from latentia.gui.page.wording import READING, reworded
 from latentia.gui.session import PATIENCE, Session
@@ -84,21 +84,17 @@ class Page:
             self.go_to(tab)
         return answer
 
+    async def _may_lose(self, cause: str, verb: str) -> bool:
+        text = f"{cause} the results. To keep them, go back and download the report."
+        return not self._unsaved or await confirmed("Unsaved results", text, f"{verb} the results")
+
     async def may_refit(self) -> bool:
-        if not await self.session.idle():  # a running fit's results would be lost too
-            return False
-        text = "This replaces the results. To keep them, go back and download the report."
-        return not self._unsaved or await confirmed("Unsaved results", text, "Replace the results")
+        """Running work ends first, as its results would be lost too. Cancel stops this as well."""
+        return await self.session.idle() and await self._may_lose("This replaces", "Replace")
 
     async def _may_clear(self) -> bool:
         await self.session.idle()
-        text = "New data clear the results. To keep them, go back and download the report."
-        return not self._unsaved or await confirmed("Unsaved results", text, "Clear the results")
-
-    async def _within(self, work: Awaitable[None]) -> None:
-        """A background task knows no page of its own."""
-        with self.tabs.client:
-            await work
+        return await self._may_lose("New data clear", "Clear")
 
     def _header(self) -> None:
         with box("line bar"):
@@ -184,7 +180,10 @@ class Page:
         self.tabs.on_value_change(self._figures.refresh)
 
     def _result(self) -> None:
-        chart, self._cards = box(), box()
+        findings, chart, self._cards = ui.label().classes("findings"), box(), box()
+
+        def show_findings(found: list[str] | None) -> None:
+            findings.text = reworded("\n".join(found or ()))
 
         def show_chosen(choice: dict[str, Any] | None) -> None:
             with self._chosen.clear():
@@ -207,6 +206,7 @@ class Page:
             background_tasks.create(self._figures.outdate())
 
         self.session.on("choice", show_chosen)
+        self.session.on("findings", show_findings)
         self.session.on("series", show_series)
         self.session.on("cards", show_cards)
         for topic in ("file", "choice", "cards"):
@@ -270,7 +270,7 @@ class Page:
             with form.clear():
                 if kind.value == "A series":
                     self._series_form = forms.SeriesForm(self, file)
-                    background_tasks.create(self._within(self._series_form.read()))
+                    background_tasks.create(self._series_form.read(), context=form.client)
                 else:
                     trials.TrialsForm(self, file, **self._presets.get(Path(file["path"]), {}))
 
@@ -372,9 +372,7 @@ class Page:
         folder = self.session.place("").parent.as_posix()
         await self.session.run("Drawing", "illustrate", variable=variable, folder=folder)
         if variable != "result":
-            self._cards.client.run_javascript(
-                f"setTimeout(() => getHtmlElement({self._cards.id})?.scrollIntoView(), 100)"
-            )
+            reveal(self._cards, "start")
 
 
 def _about() -> None:

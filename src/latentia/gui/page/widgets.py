@@ -15,7 +15,7 @@ from latentia.gui.worker import Failure
 
 for _field in (ui.input, ui.number, ui.select, ui.textarea):
     _field.default_props("dense outlined stack-label")
-ui.select.default_props("options-dense")
+ui.select.default_props("options-dense transition-duration=0")
 ui.checkbox.default_props("dense")
 ui.button.default_props("no-caps unelevated no-wrap")
 ui.expansion.default_props("dense")
@@ -31,6 +31,12 @@ def heading(text: str) -> ui.label:
 
 def hint(text: str = "") -> ui.label:
     return ui.label(text).classes("hint")
+
+
+def reveal(element: ui.element, block: str) -> None:
+    """Scroll to an element. NiceGUI draws pending changes before it runs a script."""
+    script = f"getHtmlElement({element.id})?.scrollIntoView({{block: '{block}'}})"
+    element.client.run_javascript(script)
 
 
 class Parts(ui.element):
@@ -71,10 +77,7 @@ class Problem(ui.label):
                 ui.notify(message, type="negative", multi_line=True)
             else:
                 self.text = message
-                self.client.run_javascript(
-                    f"setTimeout(() => getHtmlElement({self.id})"
-                    "?.scrollIntoView({block: 'nearest'}), 50)"
-                )
+                reveal(self, "nearest")
 
 
 def action(label: str, work: Callable[[], Any], problem: Callable[[], Problem]) -> ui.button:
