@@ -180,7 +180,7 @@ def estimate(
     start = trace.log_liks[0]
     end = script["log_lik"] if "image" in script else script["result"].log_lik
     lines = [
-        f"{algorithm.upper()}: {len(trace)} iterations; {trace.reason}.",
+        f"{algorithm.upper()}: {len(trace)} iteration{'s' * (len(trace) > 1)}; {trace.reason}.",
         f"The log-likelihood went from {start:.2f} to {end:.2f}.",
         *[_FELL.format(algorithm.upper())] * (algorithm != "mle" and end < start - 0.01),
         *map(str, trace.degenerate or ()),
