@@ -175,8 +175,24 @@ def forgetful(p, s, t):
     return log_p
 
 
+def _strategies(k: int, n: int = 100, trials: int = 500) -> str:
+    """Three regressors, with weights drawn at random for each state."""
+    rng = np.random.default_rng(0)
+    weights = rng.normal(0, 2, 3 * k) + 0.3 * rng.standard_normal((n, 3 * k))
+    params = np.hstack([weights, hier.norm2alpha(rng.normal(3, 0.3, (n, k)))])
+    sim = cognitive.glmhmm_sim(params, trials, seed=1, states=k)
+    table = pd.DataFrame(sim["X"].reshape(-1, 3), columns=[*"abc"])
+    table = table.assign(subject=np.arange(n).repeat(trials), Y=sim["Y"].ravel())
+    options = {"columns": {"X": [*"abc"]}, "options": {"states": k}, "n_jobs": 1}
+    latentia.fit_subjects(table[: 2 * trials], "glmhmm", max_iter=1, **options)  # which compiles
+    ours = timed(lambda: latentia.fit_subjects(table, "glmhmm", **options))
+    assert ours.result.converged
+    return f"| `fit_subjects`, GLM-HMM with {k} states, {n} × {trials} | {ours.seconds:.1f} |"
+
+
 def rows() -> Iterator[str]:
     yield from _learning()
     yield _two_step(30)
     yield from map(_diffusion, (30, 100))
     yield from _growth()
+    yield from map(_strategies, (2, 3, 5))

@@ -251,3 +251,19 @@ def test_codes_in_a_dict_are_refused_rather_than_read_by_their_order(study):
     codes = {"choices": {"right": 1, "left": 0}}
     with pytest.raises(InputError, match="codes of choices are a list"):
         latentia.fit_subjects(study[0], "rw1a1b", **HELP | {"codes": codes})
+
+
+def test_a_large_group_s_errors_match_quadrature():
+    choices, rewards = groups.learning_study(1, 250)
+    who, block, _ = np.indices(choices.shape).reshape(3, -1)
+    table = {"subject": who, "block": block, "choices": choices.ravel(), "rewards": rewards.ravel()}
+    fit = latentia.fit_subjects(pd.DataFrame(table), "rw1a1b").fit
+    grid, mean, variance = (
+        groups.LearningGrid(choices, rewards),
+        fit.law.means[0],
+        fit.law.covariance.diagonal(),
+    )
+    for k, step in enumerate(0.05 * np.eye(2)):
+        values = [grid.log_ml(mean + side * step, variance) for side in (-1, 0, 1)]
+        information = np.linalg.inv(fit.law_covariance)[k, k]
+        assert information == pytest.approx(-np.diff(values, 2)[0] / 0.05**2, rel=0.03)

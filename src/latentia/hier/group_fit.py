@@ -16,6 +16,8 @@ from latentia.hier.modes import climb, uphill_inverse
 from latentia.hier.posteriors import expected_posteriors
 from latentia.hier.rules import FINEST, sobol
 
+_LARGE = 200  # subjects
+
 
 @dataclass
 class GroupFit:
@@ -61,7 +63,9 @@ class GroupFit:
             size = self.law.varies.sum()
             affordable = 3 if size <= 7 else 2 if size <= 12 else 1
             level = self._level + 1 if size <= 3 else min(self._level, affordable)
-            self._live.use_level(min(level, FINEST), self.law)
+            # A large group's level serves the sum of its evidences; no curvature needs that.
+            finest = FINEST if len(self.modes) <= _LARGE else 3 if size <= 3 else 2
+            self._live.use_level(min(level, finest), self.law)
             information = self._posteriors.information(self.law)
             # Rounding must not tie the other entries to one on which the data are silent.
             strides = self.law.strides(self._live.evidence)
