@@ -13,6 +13,7 @@ SUITES = [
     "chains",
     "gaps",
     "studies",
+    "breadth",
     "copula_evaluation",
     "copula_fitting",
     "images",
@@ -30,6 +31,7 @@ SUITES = [
     "populations",
     "workers",
     "growth",
+    "commands",
 ]
 
 if __name__ == "__main__":

@@ -76,7 +76,9 @@ def _against_hmmlearn(k: int, d: int, count: int, length: int) -> str:
     def from_nothing() -> GaussianHMM:
         """Five starts, as one often ends far from the maximum."""
         starts = (GaussianHMM(k, n_iter=200, random_state=seed, **kind) for seed in range(5))
-        return max((hmm.fit(table, lengths) for hmm in starts), key=lambda h: h.monitor_.history[-1])
+        return max(
+            (hmm.fit(table, lengths) for hmm in starts), key=lambda h: h.monitor_.history[-1]
+        )
 
     hmm = known()
     jobs = [
@@ -96,7 +98,11 @@ def _against_hmmlearn(k: int, d: int, count: int, length: int) -> str:
             lambda: hmm.sample(min(n, 10_000), random_state=0)[0],
             lambda a, b: n < 1000 or abs(a.std() / b.std() - 1) < 0.1,
         ),
-        (lambda: latentia.fit(data, k, margins="norm", copulas=None).model, from_nothing, as_likely),
+        (
+            lambda: latentia.fit(data, k, margins="norm", copulas=None).model,
+            from_nothing,
+            as_likely,
+        ),
     ]
     cells = [_ratio(*job) for job in jobs[: 5 if n * k * k * d < 1e7 else 4]]
     size = f"{count:,} × {length:,}" if count > 1 else f"{n:,}"

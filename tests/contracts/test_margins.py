@@ -69,6 +69,23 @@ def test_density_cdf_and_quantiles(margin, law, size, rng):
     assert_allclose(margin.ppf(levels), y, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("beta", {"a": 0.7, "b": 5.0}),
+        ("triang", {"c": 0.3}),
+        ("weibull_max", {"c": 2.0}),
+        ("genpareto", {"c": -0.3}),
+        ("chi", {"df": 3.0}),
+        ("nct", {"df": 5.0, "nc": 1.0}),
+    ],
+)
+def test_a_long_array_gets_scipys_cdf_from_a_table(name, params):
+    y = np.r_[np.linspace(-4, 4, 12_001), np.nan]
+    expected = getattr(stats, name).cdf(y, **params)
+    assert_allclose(make_margin(name, params).cdf(y), expected, rtol=1e-9, atol=1e-15)
+
+
 def test_numbers_give_numbers(margin, law):
     y = float(law.ppf(0.3))
     found = margin.pdf(y), margin.logpdf(y), margin.cdf(y), margin.ppf(0.3)

@@ -93,6 +93,14 @@ def test_a_sequence_may_begin_or_end_on_the_edge_of_a_block(shared):
             check(steps, steps.truth())
 
 
+@FORMS
+@pytest.mark.parametrize("spread", [1, 20])
+@pytest.mark.parametrize("k", [7, 8, 9, 21])
+def test_many_states_fill_and_overrun_the_lanes(k, spread, shared):
+    steps = Repeated(k, 60, shared, copies=2, spread=spread)
+    check(steps, steps.truth())
+
+
 @pytest.mark.parametrize("k", [2, 3, 8, 13])
 def test_series_long_enough_for_unrolled_kernels(k):
     steps = Repeated(k, 499, shared=True, copies=210, spread=4)

@@ -12,13 +12,16 @@ from latentia._numerics.special import LOG_ROOT_2PI
 from latentia.exceptions import InputError
 from latentia.margins.base import Margin
 
+_CELLS = 32_000  # in a block whose temporaries stay in the cache
+
 
 def _patterns(y: Array) -> Iterator[tuple[Any, Mask]]:
-    """The rows that share each pattern of measured cells, with that pattern."""
-    measured = ~np.isnan(y)
-    if measured.all():
-        yield slice(None), np.ones(y.shape[1], dtype=bool)
+    """Rows that share a pattern of measured cells, with that pattern. Whole rows come in blocks."""
+    if not np.isnan(y.min(initial=0)):
+        for start in range(0, len(y), block := max(_CELLS // y.shape[1], 500)):
+            yield slice(start, start + block), np.ones(y.shape[1], dtype=bool)
         return
+    measured = ~np.isnan(y)
     order = np.lexsort(np.packbits(measured, axis=1).T)
     changes = np.flatnonzero(np.diff(measured[order], axis=0).any(axis=1)) + 1
     for rows in np.split(order, changes):
@@ -73,7 +76,7 @@ class MultivariateNormal(Margin):
     def _deviations(self, y: Array) -> Iterator[tuple[Any, Array, Array, float]]:
         """By pattern: rows, their (d, T) deviations with 0 where missing, and the whitener."""
         for rows, measured in _patterns(y):
-            deviations = np.ascontiguousarray(y[rows].T) - self.mean[:, None]
+            deviations = np.subtract(y[rows].T, self.mean[:, None], order="C")
             deviations[~measured] = 0
             yield rows, deviations, *self._whitener(measured)
 
@@ -131,18 +134,21 @@ class MultivariateNormal(Margin):
     def fit(self, y: Array, weights: Array, floor: Any) -> Self:
         """With missing cells this is one EM step: they count by their conditional moments."""
         weights = weights / weights.sum()
-        completed, scatter = np.empty((self.d, len(y))), np.zeros((self.d, self.d))
-        for rows, deviations, whitener, _ in self._deviations(y):
-            if np.isnan(y[rows][0]).any():
-                gain = self.cov @ whitener.T
+        if np.isnan(centre := weights @ y).any():
+            centre = self.mean
+        shift, scatter = np.zeros(self.d), np.zeros((self.d, self.d))
+        for rows, measured in _patterns(y):
+            deviations = np.subtract(y[rows].T, centre[:, None], order="C")
+            if not measured.all():
+                deviations[~measured] = 0
+                gain = self.cov @ (whitener := self._whitener(measured)[0]).T
                 deviations = gain @ (whitener @ deviations)
                 scatter += weights[rows].sum() * (self.cov - gain @ gain.T)
-            completed[:, rows] = deviations
-        shift = completed @ weights
-        completed -= shift[:, None]
-        scatter += (completed * weights) @ completed.T
+            shift += deviations @ weights[rows]
+            scatter += (deviations * weights[rows]) @ deviations.T
+        scatter -= np.outer(shift, shift)
         ridge = np.diag(floor**2 + 1e-12 * scatter.diagonal())
-        return type(self)(self.mean + shift, scatter + ridge)
+        return type(self)(centre + shift, scatter + ridge)
 
     # Free coordinates: the mean moves by L a, and L becomes L T with T triangular.
 

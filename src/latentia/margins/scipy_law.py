@@ -6,12 +6,18 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 
 from latentia._numerics import Array
-from latentia._numerics.unit import Unit
+from latentia._numerics.interpolation import tabulated
+from latentia._numerics.unit import Unit, from_scores
 from latentia.exceptions import InputError
 from latentia.margins.univariate import Univariate
 from latentia.params import Axis
+
+# Their CDFs cost from one to hundreds of microseconds a value.
+_DEAREST = {"gausshyper", "genhyperbolic", "geninvgauss", "irwinhall", "levy_stable", "nct"}
+_DEAREST |= {"norminvgauss", "skewnorm", "studentized_range", "truncnorm", "tukeylambda"}
 
 
 class ScipyLaw(Univariate):
@@ -36,6 +42,21 @@ class ScipyLaw(Univariate):
         return self.law.logpdf(x, *self._shapes)
 
     def _cdf(self, x: Any) -> Unit:
+        """Many of SciPy's CDFs are integrals or series, so long arrays read a table of scores."""
+        if np.size(x) < (1000 if self.dist_name in _DEAREST else 10_000):
+            return self._direct_cdf(x)
+        low, high = self.law.support(*self._shapes)
+        with np.errstate(all="ignore"):
+            forth, back = _unbounded(float(low), float(high))
+            inside, scores = np.isfinite(places := forth(x)), np.empty(x.shape)
+            scores[~inside] = self._direct_cdf(x[~inside]).z
+            key = self.dist_name, *self._shapes
+            scores[inside] = tabulated(
+                lambda s: self._direct_cdf(back(s)).z, places[inside], 0.25, key
+            )
+        return from_scores(scores)
+
+    def _direct_cdf(self, x: Any) -> Unit:
         p = self.law.cdf(x, *self._shapes)
         return Unit(p, _in_upper_tail(p, 1 - p, lambda rows: self.law.sf(rows, *self._shapes), x))
 
@@ -70,6 +91,16 @@ class ScipyLaw(Univariate):
                 raise InputError(f"cannot fit {cls.dist_name} to these data: {error}") from error
         params = zip([*cls.shapes, "loc", "scale"], values, strict=True)
         return {key: float(value) for key, value in params if key not in fixed}
+
+
+def _unbounded(low: float, high: float) -> tuple[Any, Any]:
+    """A smooth map from between these ends onto the whole line, and its inverse."""
+    if math.isfinite(low) and math.isfinite(high):
+        return lambda x: np.log((x - low) / (high - x)), lambda s: low + (high - low) * expit(s)
+    if math.isfinite(end := low if math.isfinite(low) else high):
+        side = 1 if end == low else -1
+        return lambda x: np.log(side * (x - end)), lambda s: end + side * np.exp(s)
+    return np.arcsinh, np.sinh
 
 
 def _in_upper_tail(p: Any, values: Any, precise: Any, argument: Any) -> Array:

@@ -8,6 +8,7 @@ empty one for the general version.
 
 from typing import Any
 
+import numba
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
@@ -16,12 +17,54 @@ from latentia._numerics.registers import add_row, scratch
 
 # A state less likely than this may have lost terms to underflow, so its step is redone in logs.
 _TINY = 1e-200
+# The general version pads its vectors and matrices with zeros, to whole runs of this many lanes.
+_LANES = (0,) * 8
+
+
+@numba.njit(inline="always")
+def _zeros(size: Any, k: int) -> tuple[Array, Array, Array]:
+    """Two vectors and a matrix."""
+    width = len(size) or -(-k // len(_LANES)) * len(_LANES)
+    first, second, matrix = (
+        scratch(size, width),
+        scratch(size, width),
+        scratch(size, (width, width)),
+    )
+    for i in range(width):
+        first[i] = second[i] = 0.0
+        for j in range(width):
+            matrix[i, j] = 0.0
+    return first, second, matrix
+
+
+@numba.njit(inline="always")
+def _add_product(size: Any, k: int, out: Array, vector: Array, matrix: Array) -> None:
+    """out += vector @ matrix."""
+    for i in range(len(size)):
+        add_row(size, out, 0, vector[i], matrix, i)
+    runs, total = 0 if len(size) else len(out) // len(_LANES), scratch(_LANES, len(_LANES))
+    for run in range(runs):
+        for lane in range(len(_LANES)):
+            total[lane] = 0.0
+        for i in range(k):
+            add_row(_LANES, total, 0, vector[i], matrix, i * runs + run)
+        add_row(_LANES, out, run, 1.0, total, 0)
+
+
+@numba.njit(inline="always")
+def _add_outer(size: Any, k: int, out: Array, left: Array, right: Array) -> None:
+    runs = 0 if len(size) else len(right) // len(_LANES)
+    for i in range(k):
+        if len(size):
+            add_row(size, out, i, left[i], right, 0)
+        for run in range(runs):
+            add_row(_LANES, out, i * runs + run, left[i], right, run)
 
 
 @formula
 def step_in_logs(log_weights: Array, t: int, logs: Array, weights: Array, new: Array) -> float:
     """One forward step without underflow. Returns the log of its normaliser."""
-    k = len(new)
+    k = len(logs)
     best = -np.inf
     for j in range(k):
         top, total = -1e300, 0.0
@@ -62,7 +105,7 @@ def forward(
     transitions P(x_{t−1} = i | x_t = j, rows up to t), which is all that going back needs.
     """
     k = len(size) or len(log_message)
-    message, new, matrix = scratch(size, k), scratch(size, k), scratch(size, (k, k))
+    message, new, matrix = _zeros(size, k)
     norms = np.empty(len(shifts))
     for i in range(k):
         message[i] = np.exp(log_message[i])
@@ -73,13 +116,13 @@ def forward(
     for t in range(len(shifts)):
         for j in range(k):
             new[j] = 0.0
-        for i in range(k):
-            if transition is None:
+        if transition is None:
+            for i in range(k):
                 for j in range(k):
                     weights[i, j, t] *= message[i]
                     new[j] += weights[i, j, t]
-            else:
-                add_row(size, new, 0, message[i], matrix, i)
+        else:
+            _add_product(size, k, new, message, matrix)
         if transition is not None and starts[t]:
             for j in range(k):
                 new[j] = initial[j] * scale
@@ -132,16 +175,15 @@ def backward(
     and are added up in `counts` unless that is None.
     """
     k = len(size) or len(probs)
-    later, earlier, ratio = scratch(size, k), scratch(size, k), scratch(size, k)
-    matrix, mirror, sums = scratch(size, (k, k)), scratch(size, (k, k)), scratch(size, (k, k))
+    earlier, ratio, matrix = _zeros(size, k)
+    sums = _zeros(size, k)[2]
     # With a shared transition, the posterior is carried as `later`·`pull`, so that each step waits
     # for one product fewer.
-    pull = scratch(size, k)
+    later, pull, mirror = _zeros(size, k)
     for i in range(k):
         later[i], pull[i] = probs[i, offset + len(starts) - 1], 1.0
         for j in range(k):
             matrix[i, j] = mirror[j, i] = 1.0 if transition is None else transition[i, j]
-            sums[i, j] = 0.0
     for step in range(len(starts) - 1, -1, -1):
         t, before = np.uintp(step), np.uintp(max(offset + step - 1, 0))
         if starts[t]:
@@ -160,13 +202,12 @@ def backward(
         else:  # the reverse transition is filter(i)·A(i, j)/prediction(j), never formed
             for j in range(k):
                 earlier[j], ratio[j] = probs[j, before], 0.0
-            for i in range(k):
-                add_row(size, ratio, 0, earlier[i], matrix, i)
+            _add_product(size, k, ratio, earlier, matrix)
             for j in range(k):
                 ratio[j], pull[j] = pull[j] * (later[j] / ratio[j]), 0.0
-            for i in range(k):
-                add_row(size, pull, 0, ratio[i], mirror, i)
-                add_row(size, sums, i, earlier[i], ratio, 0)
+            _add_product(size, k, pull, ratio, mirror)
+            if counts is not None:
+                _add_outer(size, k, sums, earlier, ratio)
         for i in range(k):
             later[i] = earlier[i]
             probs[i, before] = earlier[i] if transition is None else earlier[i] * pull[i]
@@ -226,21 +267,31 @@ def sample(
 
 @kernel
 def viterbi(
+    size: Any,
     log_transition: Any,
     log_initial: Array,
     starts: Mask,
     log_weights: Array,
-    scores: Array,
+    carried: Array,
     sources: Indices,
 ) -> int:
-    """Carry the best `scores` on and note each state's source. Returns an impossible row, or −1."""
-    k = len(scores)
-    new = np.empty(k)
+    """Carry the best scores on and note each state's source. Returns an impossible row, or −1."""
+    k = len(size) or len(carried)
+    scores, new, live = scratch(size, k), scratch(size, k), np.arange(k)
+    for j in range(k):
+        scores[j] = carried[j]
+    # A state this far behind the leader is no state's best source: the leader reaches all sooner.
+    reach = np.full(k, -np.inf)
+    if log_transition is not None:
+        for i in range(k):
+            reach[i] = log_transition[i].min() - 1e-6
+    count, leader = k, 0
     for t in range(len(starts)):
         top = -np.inf
         for j in range(k):
             best, source = -np.inf, 0
-            for i in range(k):
+            for n in range(count if k > 4 else k):
+                i = live[n] if k > 4 else n
                 if log_transition is None:
                     score = scores[i] + log_weights[i, j, t]
                 else:
@@ -249,11 +300,18 @@ def viterbi(
                 best = max(best, score)
             new[j] = best if log_transition is None else best + log_weights[0, j, t]
             sources[t, j] = source
+            leader = j if new[j] > top else leader
             top = max(top, new[j])
         if not np.isfinite(top):
             return t
+        count = 0
         for j in range(k):
-            scores[j] = new[j] - top
+            scores[j] = new[j] - top if k > 1 else 0.0
+            if k > 4:
+                live[count] = j
+                count += scores[j] >= reach[leader]
+    for j in range(k):
+        carried[j] = scores[j]
     return -1
 
 

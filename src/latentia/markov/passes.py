@@ -209,6 +209,7 @@ def viterbi(steps: Steps) -> Indices:
         log_transition = None if steps.transition is None else np.log(steps.transition)
         for rows in _blocks(steps):
             arguments = (steps.starts[rows], steps.log_weights(rows)[0], scores, sources[rows])
-            if (row := kernels.viterbi(log_transition, np.log(steps.initial), *arguments)) >= 0:
+            row = kernels.viterbi(_size(steps), log_transition, np.log(steps.initial), *arguments)
+            if row >= 0:
                 raise _impossible(steps, rows.start + row)
     return kernels.trace_back(sources, int(scores.argmax()))

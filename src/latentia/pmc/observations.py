@@ -101,7 +101,9 @@ class Observations:
         self.first_rows = np.cumsum(self.lengths) - self.lengths
         self.starts: Mask = np.zeros(len(y), dtype=bool)
         self.starts[self.first_rows] = True
-        self.missing: Any = np.isnan(y) if y.ndim == 1 else np.isnan(y).all(axis=1)
+        self.missing: Any = np.isnan(y if y.ndim == 1 else y[:, 0])
+        if y.ndim > 1:
+            self.missing[self.missing] = np.isnan(y[self.missing]).all(axis=1)
         self.n_missing = int(np.count_nonzero(self.missing))
         self.n_observed = len(y) - self.n_missing
         # What a missingness mechanism sees, on the rows `known`, when values are hidden or filled.
@@ -200,7 +202,8 @@ class Observations:
     @cached_property
     def incomplete(self) -> Indices:
         """The rows with any cell missing."""
-        return np.flatnonzero(np.isnan(self.y).reshape(len(self), -1).any(axis=1))
+        rows = np.flatnonzero(np.isnan(self.y)) // self.d
+        return rows[np.diff(rows, prepend=-1) > 0]
 
     @cached_property
     def intact(self) -> Mask:
@@ -215,7 +218,7 @@ class Observations:
     @cached_property
     def sd(self) -> Any:
         """By channel."""
-        return np.nanstd(self.y, axis=0) if self.n_missing or self.d > 1 else self.y.std()
+        return (np.nanstd if len(self.incomplete) else np.std)(np.asfortranarray(self.y), axis=0)
 
     @cached_property
     def floor(self) -> Any:
@@ -256,7 +259,8 @@ class Observations:
 
     def require_variation(self, names: Sequence[str] | None = None) -> None:
         """Refuse data from which no continuous law can be estimated."""
-        low, high = np.fmin.reduce(self.y, axis=0), np.fmax.reduce(self.y, axis=0)
+        y = np.asfortranarray(self.y)  # NumPy is slow down the columns of a narrow C array
+        low, high = np.fmin.reduce(y, axis=0), np.fmax.reduce(y, axis=0)
         for n, (least, most) in enumerate(zip(*np.atleast_1d(low, high), strict=True)):
             what = repr(names[n]) if names else f"channel {n}" if self.d > 1 else "the series"
             if np.isnan(least):

@@ -169,6 +169,19 @@ class Transitions(Prior):
         if self.stationary.all() and np.abs(self.matrix.sum(axis=1) - 1).max() < 1e-12:
             start = max(start, self, key=log_lik)  # so that EM never loses ground
 
+        # Where first states are few, fixed-point steps suffice, and need no K² × K² matrix.
+        value = log_lik(start)
+        for _ in range(5):
+            slopes = start.log_slopes(counts, first) + _TRACE
+            if (np.abs(slopes - counts) > counts / 2 + 1e-3).any():
+                break
+            moved = self._sharing(np.maximum(slopes, counts / 2 + _TRACE) * (self._roots > 0))
+            if (gain := log_lik(moved) - value) < -1e-9:
+                break
+            start, value = moved, value + gain
+            if gain < 0.02:
+                return start
+
         def objective(x: Array) -> tuple[float, Callable[[], Slope]]:
             prior = start.with_free(x)
             return log_lik(prior), lambda: start.slope(x, prior.log_slopes(counts, first), counts)

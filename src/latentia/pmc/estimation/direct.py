@@ -1,6 +1,7 @@
 """Direct maximisation of the exact likelihood."""
 
 import itertools
+import math
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple
 
@@ -58,15 +59,23 @@ def ascend(
     tol, nodes, gridded = settings.tol, settings.gap_nodes, needs_grid(model, data)
     is_em = model.variant.has_markov_prior and not (model.copulas or model.joined)
     only_em = is_em and model.n_params > _MANY_PARAMETERS
-    least_gain = tol if only_em else max(1.0, 2e-3 * data.n_observed)
-    update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism, rough=not only_em)
+    stride = max(1.0, 2e-3 * data.n_observed)
+    # A multivariate law's gradient costs many EM steps, so EM goes on while its gains shrink fast.
+    brisk = 1 - 40 / model.n_params if is_em and model.d > 1 and not model.drivers else 0
+    eager = only_em or brisk > 0
+    update = Update(settings.fit_margins, fit_mechanism=settings.fit_mechanism, rough=not eager)
     batches = None if only_em or model.missingness else batches_of(data)
-    for model, log_lik in ice_steps(model, data, update, least_gain, nodes):  # noqa: B020
+    log_lik, gain, finished = -math.inf, math.inf, False
+    for model, value in ice_steps(model, data, update, tol if eager else stride, nodes):  # noqa: B020
+        slow = brisk * gain < value - log_lik < stride
+        log_lik, gain = value, value - log_lik
         yield model, log_lik
         # Across gaps and batches, the search has done ICE's part on simpler data.
-        if (near and not only_em) or (restrain and (gridded or batches)):
+        if (near and not eager) or (slow and not only_em) or (restrain and (gridded or batches)):
             break
-    finished, converged, regrids = only_em, True, 0
+    else:
+        finished = eager
+    converged, regrids = True, 0
     while gridded or not finished:
         run = filter_chain(model, data, nodes) if gridded else None
         if run and finished:
