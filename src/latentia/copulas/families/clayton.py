@@ -26,23 +26,33 @@ class CopulaClayton(CopulaVirt):
     def _invert_tau(self, tau: float) -> float:
         return max(2 * tau / (1 - tau), self.axes["theta"].low)
 
-    def _excess(self, low: Any, high: Any) -> Any:
-        """θ ln(min(u, v)/C), from the smaller and the larger of ln u and ln v."""
-        return np.log1p(-np.exp(self.theta * (low - high)) * np.expm1(self.theta * high))
+    def _excess(self, lead: Any, high: Any) -> Any:
+        """θ ln(min(u, v)/C), from θ ln(min/max) and ln max."""
+        share = np.expm1(self.theta * high)
+        share *= np.exp(lead)
+        return np.log1p(-share)
 
     def _log_pdf(self, u: Unit, v: Unit) -> Any:
         if np.shape(u.log_p) != np.shape(v.log_p):  # on a grid, one logarithm joins the two sides
             a, b = -self.theta * u.log_p, -self.theta * v.log_p
             if not (anywhere(a > _MODERATE) or anywhere(b > _MODERATE)):
-                joint = np.log1p(np.expm1(a) + np.expm1(b)) * -(2 + 1 / self.theta)
-                return joint + (np.log1p(self.theta) + a - u.log_p) + (b - v.log_p)
-        low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
-        ridge = np.log1p(self.theta) + self.theta * (low - high) - high
-        return ridge - (2 + 1 / self.theta) * self._excess(low, high)
+                value = np.log1p(np.expm1(a) + np.expm1(b))
+                value *= -(2 + 1 / self.theta)
+                value += np.log1p(self.theta) + a - u.log_p
+                value += b - v.log_p
+                return value
+        high = np.maximum(u.log_p, v.log_p)
+        lead = self.theta * (np.minimum(u.log_p, v.log_p) - high)
+        value = self._excess(lead, high)
+        value *= -(2 + 1 / self.theta)
+        value += lead
+        value -= high
+        value += np.log1p(self.theta)
+        return value
 
     def _cdf(self, u: Unit, v: Unit) -> Any:
         low, high = np.minimum(u.log_p, v.log_p), np.maximum(u.log_p, v.log_p)
-        return np.exp(low - self._excess(low, high) / self.theta)
+        return np.exp(low - self._excess(self.theta * (low - high), high) / self.theta)
 
     def _h(self, v: Unit, u: Unit) -> Unit:
         log_ratio = self.theta * u.log_p + log_expm1(-self.theta * v.log_p)
