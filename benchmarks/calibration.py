@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
 from threadpoolctl import threadpool_limits
 
+import latentia
 from benchmarks.models import chain, gaussian_hmm
 from latentia import diagnostics as tests
 from latentia import pmc
@@ -31,7 +32,7 @@ class Source(NamedTuple):
 
 class Study(NamedTuple):
     text: str
-    rejects: Callable[[Any, int], bool]  # given the data and a seed
+    rejects: Callable[[Any, int], Any]  # given the data and a seed; a list for several parts
     null: Source
     alternative: Source
 
@@ -56,6 +57,12 @@ def hidden(copula: str, n: int, **options: Any) -> Source:
     return Source(
         f"hidden {copula} chain{margins}, n = {n:,}", lambda rng: pmc.simulate(model, n, rng)[1]
     )
+
+
+def plain(n: int, **margin: Any) -> Source:
+    model = pmc.PMCModel.from_dict(chain("HMC-IN", **margin) if margin else gaussian_hmm(2))
+    margins = f", {margin['dist']} margins" if margin else ""
+    return Source(f"plain HMM{margins}, n = {n:,}", lambda rng: pmc.simulate(model, n, rng)[1])
 
 
 def markov(copula: str, tau: float, n: int, **extras: float) -> Source:
@@ -271,14 +278,31 @@ def _on_chains() -> Iterator[Study]:
     yield Study(
         text, partial(bootstrap, pmc.PMCModel.from_dict(chain("HMC-DN")), 19, False), *sources
     )
-    plain = pmc.PMCModel.from_dict(gaussian_hmm(2))
-    heavy = pmc.PMCModel.from_dict(chain("HMC-IN", dist="t", df=3))
-    sources = (
-        Source(f"plain HMM{text}, n = 400", lambda rng, m=m: pmc.simulate(m, 400, rng)[1])
-        for text, m in (("", plain), (", t margins", heavy))
-    )
     text = "`parametric_bootstrap`, B = 39, of two Neyman components, with `neyman_test`"
-    yield Study(text, partial(bootstrap, plain, 39, True), *sources)
+    rejects = partial(bootstrap, pmc.PMCModel.from_dict(gaussian_hmm(2)), 39, True)
+    yield Study(text, rejects, plain(400), plain(400, dist="t", df=3))
+
+
+def _on_parts() -> Iterator[Study]:
+    """After `fit`, given two states and the null's families. Each part that is tested counts."""
+
+    def rows(test: Callable, copula: str | None, B: int, y: np.ndarray, seed: int) -> list[dict]:
+        model = latentia.fit(y, 2, margins="norm", copulas=copula, progress=False).model
+        return [row for row in test(model, y, B=B, seed=seed).rows if not np.isnan(row["p_value"])]
+
+    def copulas(staying: bool, y: np.ndarray, seed: int) -> list[bool]:
+        found = rows(tests.copula_gof, "Gauss", 19, y, seed)
+        return [row["p_value"] <= 0.05 for row in found if (row["i"] == row["j"]) == staying]
+
+    def margins(y: np.ndarray, seed: int) -> list[bool]:
+        return [row["p_value"] <= 0.05 for row in rows(tests.margin_adequacy, None, 79, y, seed)]
+
+    sources = hidden("Gauss", 400), hidden("Clayton", 1000)
+    for staying, pairs in ((True, "stay"), (False, "switch")):
+        yield Study(
+            f"`copula_gof`, B = 19, pairs that {pairs}", partial(copulas, staying), *sources
+        )
+    yield Study("`margin_adequacy`, B = 79", margins, plain(400), plain(400, dist="t", df=3))
 
 
 def _neyman() -> Iterator[Study]:
@@ -293,7 +317,7 @@ def _neyman() -> Iterator[Study]:
 
 def _rate(study: Study, source: Source, seeds: range) -> float:
     data = ((source.draw(np.random.default_rng([seed, 1])), seed) for seed in seeds)
-    return 100 * float(np.mean([study.rejects(*each) for each in data]))
+    return 100 * float(np.hstack([study.rejects(*each) for each in data]).mean())
 
 
 def row(study: Study, sets: int) -> str:
@@ -307,7 +331,7 @@ def row(study: Study, sets: int) -> str:
 
 
 def studies() -> Iterator[Study]:
-    for part in (_kolmogorov, _neyman, _on_copula, _comparisons, _on_chains):
+    for part in (_kolmogorov, _neyman, _on_copula, _comparisons, _on_chains, _on_parts):
         yield from part()
 
 

@@ -31,6 +31,16 @@ def test_only_the_wrong_copula_fails():
     assert p_values[3] > 0.05
 
 
+def test_a_pair_with_few_steps_has_no_larger_gap_than_one_with_many(rng):
+    """Or else the replicates in which a pair is rare would hide its misfit."""
+
+    def typical(n):
+        drawn = (pmc.simulate(TRUTH, n, rng)[1] for _ in range(40))
+        return np.median([adequacy._kendall_gaps([(0, 0)], TRUTH, y, rng)[0, 0] for y in drawn])
+
+    assert 0.5 < typical(200) / typical(1600) < 2
+
+
 def test_only_the_wrong_margin_fails_and_by_its_skew(rng):
     states = np.tile(np.repeat([0, 1], 50), 6)
     y = np.where(states, 8 + rng.gamma(2, size=600), rng.standard_normal(600))

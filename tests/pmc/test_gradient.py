@@ -25,6 +25,10 @@ def check(raw, y, fit_margins=True):
     moves = 1e-5 * np.eye(len(x))
     differences = [(likelihood(x + move)[0] - likelihood(x - move)[0]) / 2e-5 for move in moves]
     assert_allclose(slope().gradient, differences, rtol=2e-5, atol=1e-4)
+    if not np.isnan(likelihood.data.y).any():
+        sums = likelihood.row_scores().sum(axis=1)
+        gradient = likelihood(likelihood.start)[1]().gradient
+        assert_allclose(sums, gradient[len(x) - len(sums) :], atol=1e-8)
     return len(x)
 
 

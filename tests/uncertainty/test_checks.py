@@ -11,6 +11,7 @@ from benchmarks.models import chain
 from latentia import pmc
 from latentia.exceptions import InputError
 from latentia.pmc.observations import Observations
+from latentia.pmc.uncertainty.replicas import refitted
 from latentia.regimes.checks import symptoms, wording
 from latentia.regimes.checks.trial import Trial
 from latentia.regimes.checks.verdict import adjusted
@@ -108,12 +109,34 @@ def test_a_saved_model_is_refitted_only_on_its_own_data(fitted, y, tmp_path):
 
 def test_every_symptom_has_words(fitted):
     data, model = fitted.dataset.observations, two_states("Clayton")
-    found = symptoms.symptoms(model, data, data, symptoms.worth_testing(model, data))
+    found = symptoms.symptoms(model, data, data, symptoms.worth_testing(model, data), True)
     for symptom in found:
         for above in {True, symptom.kind in symptoms.ONE_SIDED}:
             seen, remedy = wording.finding(symptom, above, model, data, ["y"]).split(". Try ")
             assert min(len(seen), 3 * len(remedy)) > 25
             assert "{" not in seen + remedy
+
+
+@pytest.mark.parametrize("tau", [0.1, 0.7])
+def test_sums_have_a_spread_near_1_however_much_the_fit_absorbs(tau, rng):
+    """Unscaled, that of the forecasts' location would be √(1 − 3/π), or 0.2."""
+    model = pmc.PMCModel.from_dict(chain("HMC-DN", tau=tau)).reordered([0])
+    model, values = model.replace(prior=type(model.prior)(np.ones((1, 1)))), []
+    for _ in range(100):
+        data = Observations.of(pmc.simulate(model, 1000, rng)[1])
+        tested = symptoms.worth_testing(model, data)
+        found = symptoms.symptoms(refitted(model, data)[0], data, data, tested, True)
+        values.append([each.value for each in found if each.part in ("forecasts", "copula")])
+    assert np.abs(np.log2(np.std(values, axis=0))).max() < 1
+
+
+def test_what_a_fit_absorbs_is_in_the_order_of_the_rows(rng):
+    """On several blocks of rows. A normal law's scores are z and z² − 1."""
+    y = rng.normal(size=25_000)
+    z, model = (y - y.mean()) / y.std(), latentia.fit(y, 1, **PLAIN).model
+    absorbed = symptoms.absorbed_by_fit(model, Observations.of(y))
+    for score in np.clip([z, z**2 - 1], -3, 3):
+        assert score @ absorbed.T @ absorbed == pytest.approx(score, abs=0.01)
 
 
 def test_adjusted_p_values_hold_the_chance_of_any_false_alarm(rng):

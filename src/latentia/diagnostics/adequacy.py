@@ -110,14 +110,20 @@ def _kendall_function(uv: Array, weights: Array) -> Array:
     return np.bincount(cells, shares, len(_KENDALL_LEVELS) + 1).cumsum()[:-1]
 
 
+def _effective_size(weights: Array) -> float:
+    return weights.sum() ** 2 / (weights @ weights)
+
+
 def _kendall_gaps(tested: list[Pair], model: PMCModel, Y: Any, _: Any) -> dict[Hashable, float]:
+    """Each gap times its effective size, or replicates with few steps would outdo the data."""
     points = pair_points(model, Posterior.under(model, observe(model, Y)))
     gaps: dict[Hashable, float] = {}
     for pair in tested:
-        if points[pair][1].sum() > 1:
+        uv, weights = points[pair]
+        if weights.sum() > 1:
             drawn = copula_of(model, *pair).sample(_KENDALL_DRAWS, 0)
-            fitted = _kendall_function(drawn, np.ones(len(drawn)))
-            gaps[pair] = np.mean((_kendall_function(*points[pair]) - fitted) ** 2)
+            gap = _kendall_function(uv, weights) - _kendall_function(drawn, np.ones(len(drawn)))
+            gaps[pair] = np.mean(gap**2) * _effective_size(weights)
     return gaps
 
 
@@ -134,7 +140,8 @@ def copula_gof(
     """Test each pair's copula, or its independence if the chain has none.
 
     The statistic is the mean squared gap between the Kendall functions of the weighted
-    pseudo-observations and of the copula. Each p-value is that of its own pair.
+    pseudo-observations and of the copula. It is compared with the replicates' after scaling by the
+    effective number of steps. Each p-value is that of its own pair.
     """
     _require_one_channel(model)
     model, posterior = _at_maximum(model, Y)
@@ -143,9 +150,10 @@ def copula_gof(
     found = parametric_bootstrap(
         model, posterior.data, statistic, B=B, seed=seed, n_jobs=n_jobs, progress_cb=progress_cb
     )
-    for pair, row in rows.items():
-        row["statistic"] = found[pair].observed if pair in found else math.nan
-        row["p_value"] = found[pair].p_value if pair in found else math.nan
+    for pair, (_, weights) in pair_points(model, posterior).items():
+        test = found.get(pair)
+        rows[pair]["statistic"] = test.observed / _effective_size(weights) if test else math.nan
+        rows[pair]["p_value"] = test.p_value if test else math.nan
     return CopulaGoF(model, list(rows.values()), B)
 
 

@@ -17,7 +17,7 @@ from latentia.pmc.observations import Observations
 from latentia.pmc.outliers.predictive import as_point
 
 Pair = tuple[int, int]
-_EDGE = 1e-12
+_INSIDE = 1e-12, 1 - 1e-12
 
 
 def channel_laws(margin: Margin) -> tuple[Margin, ...]:
@@ -28,12 +28,13 @@ def channel_laws(margin: Margin) -> tuple[Margin, ...]:
     return tuple(margin_family("norm").from_params({"loc": m, "scale": s}) for m, s in moments)
 
 
-def places(law: Margin, data: Observations, channel: int = 0) -> Array:
-    """Each row's place in a channel's law; within an interval, a fixed random one. NaN in gaps."""
-    y = data.y.reshape(len(data), -1)[:, channel]
+def places(margin: Margin, data: Observations) -> Array:
+    """(d, N) places of the cells in their laws; in an interval, a fixed random one. NaN in gaps."""
+    cells = data.y.reshape(len(data), -1).T
     with np.errstate(all="ignore"):
-        u = law.at(data.x).uniform(np.nan_to_num(y))
-    return np.where(np.isnan(y), np.nan, np.clip(as_point(u).p, _EDGE, 1 - _EDGE))
+        laws = zip(channel_laws(margin), np.nan_to_num(cells), strict=True)
+        u = [as_point(law.at(data.x).uniform(y)).p for law, y in laws]
+    return np.where(np.isnan(cells), np.nan, u)
 
 
 def systematic(weights: Array) -> Indices:
@@ -63,11 +64,11 @@ class MarginSample:
 def margin_samples(model: PMCModel, posterior: Posterior) -> list[MarginSample]:
     data, samples = posterior.data, []
     for key, margin in zip(model.margin_keys, model.margins, strict=True):
-        weights = posterior.margin_weights(**key)
+        weights, units = posterior.margin_weights(**key), places(margin, data).clip(*_INSIDE)
         for channel, law in enumerate(channel_laws(margin)):
             y = data.y.reshape(len(data), -1)[:, channel]
             rows = systematic(weights * ~np.isnan(y))
-            u = places(law, data, channel)[rows]
+            u = units[channel, rows]
             values = law.ppf(u) if law.layer(Regressed) and len(u) else y[rows]
             samples.append(MarginSample(tuple(key.values()), channel, law, values, u))
     return samples
@@ -76,7 +77,7 @@ def margin_samples(model: PMCModel, posterior: Posterior) -> list[MarginSample]:
 def pair_points(model: PMCModel, posterior: Posterior) -> dict[Pair, tuple[Array, Array]]:
     """By pair, the (M, 2) pseudo-observations of the whole steps of one channel, and weights."""
     data, points = posterior.data, {}
-    units, whole = [places(law, data) for law in model.margins], data.intact[1:]
+    units, whole = [places(law, data)[0].clip(*_INSIDE) for law in model.margins], data.intact[1:]
     for i, j in np.ndindex(model.K, model.K):
         u, v = units[model.margin_index(i, j)][:-1], units[model.margin_index(j, i)][1:]
         points[i, j] = np.column_stack([u[whole], v[whole]]), posterior.pair(i, j)[whole]

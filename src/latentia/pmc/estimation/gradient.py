@@ -7,6 +7,7 @@ about one E-step whatever the number of parameters.
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -118,6 +119,15 @@ class Likelihood:
             return -np.inf, NotImplemented
         return run.log_lik, lambda: self._tied(self._slope(self._untied(x), model, run))
 
+    def row_scores(self) -> Array:
+        """Each row's expected scores at `origin`, but for those of the prior and the mechanism."""
+        x, model = self._untied(self.start), self.origin
+        run = filter_chain(model, self.data, self.grid, revisit=True)
+        tally = _Tally(np.zeros([run.steps.model.K] * 2), np.zeros((model.K, model.K)))
+        source = partial(self._of_channels, by_row=True) if model.joined else self._of_blocks
+        blocks = list(source(x, model, run, tally))[::-1]
+        return np.hstack(blocks)[self.packing.slices[len(self.mechanisms)].stop :]
+
     def _tied(self, slope: Slope) -> Slope:
         if (matrix := self._ties) is None:
             return slope
@@ -186,12 +196,12 @@ class Likelihood:
         return scores
 
     def _of_channels(
-        self, x: Array, model: PMCModel, run: ForwardPass, tally: _Tally
+        self, x: Array, model: PMCModel, run: ForwardPass, tally: _Tally, by_row: bool = False
     ) -> Iterator[Array]:
         """Scores of a joined model, summed over runs of rows."""
         chain, cells = run.steps.model, run.steps.scores
-        scores = np.zeros((len(x), bins := min(len(self.data), 200 + 3 * len(x))))
-        pulls = cells.pulls(bins)
+        bins = len(self.data) if by_row else min(len(self.data), 200 + 3 * len(x))
+        scores, pulls = np.zeros((len(x), bins)), cells.pulls(bins)
         for j in range(chain.K if self.margins else 0):
             own = chain.pair_of(j, j)[0]
             scores[self._margin_slices[own]] += margin_scores(cells, pulls, j, self.margins[own])

@@ -89,7 +89,7 @@ def _measured(
     model: PMCModel, refit: bool, tested: Sequence[Array], whole: Observations
 ) -> list[Symptom]:
     model, data = stretches(model, whole)
-    return symptoms(refitted(model, data)[0] if refit else model, data, whole, tested)
+    return symptoms(refitted(model, data)[0] if refit else model, data, whole, tested, refit)
 
 
 def _values(model: PMCModel, refit: bool, tested: Sequence[Array], whole: Observations) -> Array:
