@@ -95,6 +95,7 @@ def rows() -> Iterator[str]:
             yield f"| Command to page | {shown:.2f} | | |"
             _, chart, result = _use(tab, files[100])
             yield _row("Command to first result, 100 rows", shown + chart + result, cold)
+            _use(tab, files[10**4])  # so that both sides have loaded the same kernels
             names = ("upload to preview", "upload to chart", "click to result")
             for n, path in files.items():
                 for name, *times in zip(names, _use(tab, path), _in_python(path), strict=True):
