@@ -32,6 +32,7 @@ SUITES = [
     "workers",
     "growth",
     "commands",
+    "workbench",
 ]
 
 if __name__ == "__main__":

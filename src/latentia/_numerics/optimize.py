@@ -147,10 +147,20 @@ Objective = Callable[[Array], tuple[float, Callable[[], Slope]]]
 
 
 class QuasiNewton:
-    """BFGS ascent, one `step` at a time, so that a caller can race, record or resume runs."""
+    """BFGS ascent, one `step` at a time, so that a caller can race, record or resume runs.
 
-    def __init__(self, objective: Objective, start: Array, box: Array, tolerance: float) -> None:
-        self.objective, self.box, self.tolerance = objective, box, tolerance
+    It ends once `patience` steps in a row promised less than `tolerance`, and so does the next.
+    """
+
+    def __init__(
+        self, objective: Objective, start: Array, box: Array, tolerance: float, patience: int = 3
+    ) -> None:
+        self.objective, self.box, self.tolerance, self.patience = (
+            objective,
+            box,
+            tolerance,
+            patience,
+        )
         self.x = np.minimum(np.maximum(start, box[0]), box[1])
         self.value, slope = objective(self.x)
         self.converged = not len(self.x)
@@ -183,7 +193,7 @@ class QuasiNewton:
             gradient, gain = self._slope.gradient, self._gain(step)
             self._calm_steps = self._calm_steps + 1 if gain < self.tolerance else 0
             # One small step proves little: the model of the curvature may be too stiff.
-            if self._calm_steps > 3 or gain < 1e-4 * self.tolerance:
+            if self._calm_steps > self.patience or gain < 1e-4 * self.tolerance:
                 self.converged = True
                 break
             for trial in _trials(self.x, step, self.box):

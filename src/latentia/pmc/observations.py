@@ -93,6 +93,7 @@ class Observations:
     labels: Any = None  # each row's known state, or −1
     opening: Opening | None = None  # if row 0 was filtered already
     closing: Array | None = None  # if more rows follow, the last state's law given them all
+    last_plan: Any = None  # the latest grid across the gaps; to check one costs two more passes
     offset = 0  # the number of row 0, in a longer series
 
     def __init__(self, y: Array, lengths: Sequence[int] | Indices, many: bool = False) -> None:

@@ -144,9 +144,10 @@ def fit(
     with progress_bar(stages, progress) as report, on_cluster(client), with_jobs(n_jobs):
         search = Search(observations, choices, seed, max_iter, n_jobs, report, kept)
         tried = best_so_far(search.run)
-    model = tried[0].model.replace(name=", ".join(names))
+    model = tried[0].model
     if not (choices.labels or choices.constraints or np.size(choices.phases) > 1):
         model = _in_stated_order(model, observations)
+    model = model.replace(name=", ".join(names))
     if choices.regression:
         full, model = model.design.names, choices.regression.trimmed(model)
         observations.x = observations.x[:, [full.index(name) for name in model.design.names]]

@@ -41,10 +41,11 @@ class Finals:
         # Simplified rows understate dependence, so the best copula chain is always refitted.
         dependent = next((c for c in scored if c.model.copulas), None)
         for n, candidate in enumerate(scored):
-            rival = sound_score(scored)
+            rival, near = sound_score(scored), candidate is not dependent or n == 0
             if candidate is dependent or (n < 2 and candidate.score > rival - 3):
                 scored[n] = (
-                    self.improve(candidate.model, self.data, self.max_iter, rival) or candidate
+                    self.improve(candidate.model, self.data, self.max_iter, rival, near=near)
+                    or candidate
                 )
         for leader in best_first(scored)[:2] if self.smoothed else ():
             if leader.score > sound_score(scored) - _BEHIND:

@@ -187,6 +187,10 @@ class Search:
         form = self.recipe.forms[0][0]
         return bool(track and (self.data.d > 1 or form.lattice or form.atoms))
 
+    def _sparing(self, k: int) -> bool:
+        """Whether copula families are too dear to try them all, or the rows too few to tell."""
+        return self._is_dear(CopulaProduct) or self.data.n_observed < 100 * k
+
     def _guesses(self, k: int, track: Track, seeds: list[Candidate]) -> list[Array]:
         # In counts and categories the spread follows the level, so later guesses add nothing.
         family, most = self.recipe.forms[0][0].family, None
@@ -317,7 +321,7 @@ class Search:
         best = best_first(field)[0]
         if best.collapses or not best.model.copulas or len(self.choices.copulas) == 1:
             return []
-        few = self._is_dear(CopulaProduct) or best.model.K > 4
+        few = self._sparing(best.model.K) or best.model.K > 4
         steps = min(100, self.max_iter)
         better = settled(
             best, self.recipe, data, few, partial(self._refitted, data=data, steps=steps)
@@ -332,7 +336,7 @@ class Search:
         """
         model, k = best.model, best.model.K
         tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
-        if not 1 < k < 4 or abs(tau) < 0.2 or best.collapses or self._is_dear(CopulaProduct):
+        if not 1 < k < 4 or abs(tau) < 0.2 or best.collapses or self._sparing(k):
             return []
         families = [f for f in self.choices.copulas if f.n_params and suits(f, tau)]
         # The plain chain's choice of margins owes nothing to a copula.

@@ -23,6 +23,7 @@ from latentia.pmc.steps import GAP_TOLERANCE, filter_chain, needs_grid
 _MANY_PARAMETERS = 300
 # BFGS starts afresh this often, around the point it has reached.
 _LAP = 100
+_LONG = 50_000  # rows
 
 Iterates = Generator[tuple[PMCModel, float], None, bool]
 
@@ -76,22 +77,27 @@ def ascend(
     else:
         finished = eager
     converged, regrids = True, 0
+    # On a long series the scores give the curvature well, and a loose tolerance needs no proof.
+    patience = 1 if near and tol >= GAP_TOLERANCE and data.n_observed > _LONG else 3
     while gridded or not finished:
         run = filter_chain(model, data, nodes) if gridded else None
         if run and finished:
             regrids += 1
             if (confirmed := abs(run.log_lik - log_lik) < 2 * GAP_TOLERANCE) or regrids > 3:
                 return converged and (confirmed or bool(nodes))
-        grid = run.steps.sufficient_grid if run else None
+        grid, exact = (run.steps.guiding_grid, run.log_lik) if run else (None, None)
+        del run  # it is large
         likelihood = Likelihood(model, data, settings.fit_margins, settings.fit_mechanism, grid)
         if restrain:
             likelihood.restrain_switches()
         objective = summed(likelihood, batches) if batches else likelihood
-        ascent = QuasiNewton(objective, likelihood.start, likelihood.box, tol)
+        ascent = QuasiNewton(objective, likelihood.start, likelihood.box, tol, patience)
+        bias = 0.0 if exact is None else ascent.value - exact  # the grid's, which hardly moves
+        log_lik = ascent.value - bias
         for _ in range(_LAP):
             if not ascent.step():
                 break
-            model, log_lik = likelihood.model_at(ascent.x), ascent.value
+            model, log_lik = likelihood.model_at(ascent.x), ascent.value - bias
             yield model, log_lik
         finished, converged = ascent.finished, ascent.converged
     return converged
