@@ -1,5 +1,6 @@
 """Each command's wall time, with start-up, beside the cost of reading its file with pandas."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -63,10 +64,16 @@ def _write_inputs(folder: Path, n: int) -> None:
 
 
 def _seconds(arguments: list[str], folder: Path) -> float:
-    with (folder / "gaps.csv").open() as lines:
-        start = time.perf_counter()
-        command = [sys.executable, *arguments]
-        subprocess.run(command, cwd=folder, stdin=lines, capture_output=True, check=True)
+    """A run that had to compile is repeated. Bytecode is kept, as in an installed package."""
+    command = [sys.executable, *arguments]
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONUNBUFFERED": ""}
+    for _ in range(2):
+        with (folder / "gaps.csv").open() as lines, (folder / "printed.txt").open("w") as out:
+            start = time.perf_counter()
+            streams = {"stdin": lines, "stdout": out, "stderr": subprocess.PIPE}
+            done = subprocess.run(command, cwd=folder, env=settings, check=True, **streams)
+        if b"compiling" not in done.stderr:
+            break
     return time.perf_counter() - start
 
 
@@ -79,8 +86,8 @@ def rows() -> Iterator[str]:
         reading = ["-c", "import pandas; pandas.read_csv('gaps.csv', parse_dates=[0])"]
         times = [f"{_seconds(reading, folder):.1f}" for folder in folders.values()]
         yield f"| pandas' `read_csv`, for comparison | {' | '.join(times)} |"
+        _seconds(["-m", "latentia", *COMMANDS[1].split()], folders[SIZES[0]])  # writes bytecode
         for command in COMMANDS:
             runs = [(["-m", "latentia", *command.format(n=n).split()], folders[n]) for n in SIZES]
-            _seconds(*runs[1])  # which may compile
             times = [f"{_seconds(*run):.1f}" for run in runs]
             yield f"| `{command.replace(SERIES, 'gaps.csv')}` | {' | '.join(times)} |"

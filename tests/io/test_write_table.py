@@ -33,7 +33,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_long_table_round_trips(tmp_path):
-    frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=110_000)})
+    frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=510_000)})
     frame.iloc[[0, -1]] = np.nan
     write_table(frame, tmp_path / "out.csv")
     assert_array_equal(read_table(tmp_path / "out.csv"), frame)
@@ -52,3 +52,27 @@ def test_floats_round_trip_in_any_dialect(tmp_path_factory, rows, width, marks, 
     write_table(frame, path)
     path.write_text(path.read_text().translate(str.maketrans(",.", marks)), newline=newline)
     assert_array_equal(read_table(path, list(frame)), frame)
+
+
+def test_every_kind_of_column(tmp_path):
+    stamps = pd.to_datetime(["1969-12-31 23:59:59", None, "2031-01-02 00:00:00"])
+    columns = {
+        "whole": ([-2.0, np.nan, 1e22], ["-2.0", "", "1e+22"]),
+        "counts": (pd.array([2**62 + 1, None, -1]), ["4611686018427387905", "", "-1"]),
+        "flags": ([True, False, True], ["True", "False", "True"]),
+        "mixed": ([-1.5, None, "-"], ["-1.5", "", "'-"]),
+        "nothing": ([None] * 3, [""] * 3),
+        "seconds": (stamps, ["1969-12-31 23:59:59", "", "2031-01-02 00:00:00"]),
+        "finer": (
+            stamps + pd.Timedelta("5ms"),
+            ["1969-12-31 23:59:59.005", "", "2031-01-02 00:00:00.005"],
+        ),
+        "zoned": (
+            stamps.tz_localize("UTC"),
+            ["1969-12-31 23:59:59+00:00", "", "2031-01-02 00:00:00+00:00"],
+        ),
+    }
+    write_table(pd.DataFrame({k: v[0] for k, v in columns.items()}), tmp_path / "out.csv")
+    with open(tmp_path / "out.csv", newline="") as file:
+        found = {name: cells for name, *cells in zip(*csv.reader(file), strict=True)}
+    assert found == {k: v[1] for k, v in columns.items()}

@@ -1,5 +1,7 @@
 """The `latentia` command: parse, call, show. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import itertools
 import logging
 import sys
@@ -36,6 +38,10 @@ def _fail(message: object, status: int) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 on success, 1 for unusable input and 2 for wrong usage."""
+    if arguments is None:  # the process is ours
+        # Searching the libraries' objects for garbage would be a third of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     for n, pair in enumerate(itertools.pairwise(tokens)):  # the flag's value is optional
         if pair[0] == "--json" and pair[1].lower().endswith(".json"):

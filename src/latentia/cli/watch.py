@@ -233,7 +233,8 @@ def watch(
                 labels = [line.group] * reader.grouped + [line.stamp] * reader.timed
                 cells = [str(feed.stream.n_rows - 1), *map(cell, labels), names[probs.argmax()]]
                 cells += [*map("{:.8f}".format, probs.tolist()), f"{p:.6g}" * (p == p)]
-                print(",".join(cells), int(reading.outlier), sep=",", flush=True)
+                sys.stdout.write(f"{','.join(cells)},{reading.outlier:d}\n")
+                sys.stdout.flush()
             reader.close()
         except BrokenPipeError:  # whoever read the output has finished, as `head` does
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

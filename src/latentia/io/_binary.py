@@ -10,7 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pyarrow as pa
+
 from latentia.exceptions import CSVLoadError
+from latentia.io._printing import printed
 
 PARQUET_MARK, ZIP_MARK, OLD_EXCEL_MARK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_CELLS = 200_000_000  # about 4 GiB as text
@@ -19,8 +22,6 @@ MAX_WORKBOOK_BYTES = 2**30  # unpacked
 
 @contextmanager
 def parquet_faults() -> Iterator[None]:
-    import pyarrow as pa
-
     try:
         yield
     except (CSVLoadError, MemoryError):
@@ -31,9 +32,6 @@ def parquet_faults() -> Iterator[None]:
 
 def parquet_text(data: bytearray) -> str:
     """A header and a line for each row. A pandas index comes first."""
-    import pyarrow as pa
-    import pyarrow.csv
-    import pyarrow.parquet
 
     with parquet_faults():
         file = pa.parquet.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
@@ -57,21 +55,12 @@ def parquet_text(data: bytearray) -> str:
 
 
 def _printable(column: Any) -> Any:
-    """Numbers, which Arrow prints fast and exactly; or text, as pandas prints it."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if pa.types.is_floating(column.type):
-        column = column.cast("float32") if column.type == "float16" else column
-        if not pc.all(pc.equal(pc.floor(column), column)).as_py():
-            return column
-        return pc.replace_substring_regex(column.cast("string"), r"^(-?\d+)$", r"\1.0")
-    if pa.types.is_integer(column.type):
+    if pa.types.is_integer(column.type):  # pandas would make floats of them beside a null
         return column
     values = column.to_pandas()
     if column.type in (pa.binary(), pa.large_binary()):  # text from old writers, or a geometry
         values = values.str.decode("utf-8", "replace").str.replace("\0", "\ufffd")
-    return pa.array(values.astype(str).to_numpy(object), "string", values.isna().to_numpy())
+    return printed(values)
 
 
 def workbook_text(data: bytearray, sheet: str | None, decimal: str | None) -> str:

@@ -78,6 +78,8 @@ class LineReader:
         return bool(self._by_places)
 
     def _split(self, text: str, sep: str) -> list[str]:
+        if sep != WHITESPACE and '"' not in text:  # the usual line, far quicker
+            return [cell.strip() for cell in text.split(sep)]
         rows = split_rows(text, sep, self._number, blanks=True)
         return next(rows, (0, []))[1] or [""]
 
@@ -157,10 +159,11 @@ class LineReader:
     def _spaced(self, text: str) -> bool:
         return len(text.split()) > 1 and not self._categories
 
+    def _fault(self, place: int, cell: str, problem: str) -> CSVLoadError:
+        column = f", column {name!r}" if (name := self._columns[place]) else ""
+        return CSVLoadError(f"line {self._number}{column}: {cell[:60]!r} {problem}")
+
     def _value(self, place: int, cell: str) -> Any:
-        column = self._columns[place]
-        where = f"line {self._number}{f', column {column!r}' * bool(column)}: {cell[:60]!r}"
-        marks = possible_marks(cell)
         if (names := self._categories.get(place)) is not None:
             name, number = unicodedata.normalize("NFC", cell), to_number(cell, ".")
             name = f"{number:.15g}" if number is not None and name not in names else name
@@ -168,21 +171,20 @@ class LineReader:
                 return name
             if fold(cell) in self._no_names or number in self._codes:
                 return None
-            raise CSVLoadError(f"{where} is not one of the model's categories")
+            raise self._fault(place, cell, "is not one of the model's categories")
         if fold(cell) in self._words:
             return None
         usual = "." if self._sep == "," or (self._sep != ";" and "," not in cell) else None
+        marks = possible_marks(cell)
         mark = self._decimal or (marks if len(marks) == 1 else self._proven or usual)
         if marks and not mark and not {*".,"}.isdisjoint(cell):
-            raise CSVLoadError(
-                f"{where} may hold a decimal or a thousands mark; set the decimal option to . or ,"
-            )
+            problem = "may hold a decimal or a thousands mark; set the decimal option to . or ,"
+            raise self._fault(place, cell, problem)
         if (number := to_number(cell, mark or ".")) in self._codes:
             return None
         if number is None or abs(number) == float("inf"):
-            raise CSVLoadError(
-                f"{where} is not a number; if it marks a gap, give it to the missing option"
-            )
+            problem = "is not a number; if it marks a gap, give it to the missing option"
+            raise self._fault(place, cell, problem)
         return number
 
     def read(self, text: str) -> Line | None:
@@ -210,10 +212,8 @@ class LineReader:
                     f"line {self._number} has {len(cells)} field(s) in place of {self._most}"
                 )
             cells += [""] * (self._most - len(cells))
-            stamp, group = (
-                " ".join(cells[n] for n in places).strip()
-                for places in (self._time_places, self._by_places)
-            )
+            stamp = " ".join([cells[n] for n in self._time_places]).strip()
+            group = cells[self._by_places[0]] if self._by_places else ""
             self._proven = self._proven or next(
                 iter(proven_marks(cells[n] for n in self._places)), None
             )

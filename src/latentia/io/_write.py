@@ -8,19 +8,23 @@ from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from latentia._files import PathLike, atomic_path
 from latentia.exceptions import InputError
 from latentia.io._cells import to_number
+from latentia.io._printing import printed
 
 Columns = list[tuple[str, pd.Series]]
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 # Not 007, nor more digits than a float holds.
 _PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?"
-_BLOCK_CELLS = 200_000
+_BLOCK_CELLS = 1_000_000
 _FORMULA_STARTS = tuple("=+-@\t\r")
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
+_MAY_CHANGE = rf"^ *[-=+@]|{_NEEDS_QUOTES.pattern}"  # in `text_cell`, but for numbers
 
 
 def write_table(frame: pd.DataFrame, path: PathLike, *, float_format: str | None = None) -> None:
@@ -43,8 +47,9 @@ def write_pieces(
             _write_parquet(map(_named, frames), file)
             return
         for n, named in enumerate(map(_named, frames)):
-            header = [",".join(text_cell(name) for name, _ in named) + "\n"] * (n == 0)
-            file.writelines(map(str.encode, chain(header, _lines(named, float_format))))
+            if n == 0:
+                file.write((",".join(text_cell(name) for name, _ in named) + "\n").encode())
+            file.writelines(_lines(named, float_format))
 
 
 def _named(frame: pd.DataFrame) -> Columns:
@@ -53,20 +58,24 @@ def _named(frame: pd.DataFrame) -> Columns:
     return [(str(name), pd.Series(values)) for name, values in named]
 
 
-def _lines(named: Columns, float_format: str | None) -> Iterator[str]:
-    columns = [_prepare(values) for _, values in named]
-    step = _BLOCK_CELLS // (len(columns) + 1) + 1
-    # A lone empty cell is written in quotes, so that no reader takes it for a blank line.
-    empty = '""' if len(columns) == 1 else ""
-    for start in range(0, max(map(len, columns), default=0), step):
-        cells = [_cells(column[start : start + step], float_format) for column in columns]
-        lines = map(",".join, zip(*cells, strict=True))
-        yield "\n".join(line or empty for line in lines) + "\n"
+def _lines(named: Columns, float_format: str | None) -> Iterator[bytes]:
+    step = _BLOCK_CELLS // (len(named) + 1) + 1
+    # Dates are printed whole, since all of them together settle their form.
+    dates = {n: printed(own) for n, (_, own) in enumerate(named) if own.dtype.kind == "M"}
+    for start in range(0, len(named[0][1]) if named else 0, step):
+        rows = slice(start, start + step)
+        cells = [
+            (dates[n][rows] if n in dates else _cells(own.iloc[rows], float_format)).fill_null("")
+            for n, (_, own) in enumerate(named)
+        ]
+        lines = pc.binary_join_element_wise(*cells, ",")
+        if len(cells) == 1:  # in quotes, so that no reader takes an empty cell for a blank line
+            lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+        block = pa.ListArray.from_arrays([0, len(lines)], lines)
+        yield pc.binary_join(block, "\n")[0].as_buffer().to_pybytes() + b"\n"
 
 
 def _write_parquet(pieces: Iterator[Columns], file: BinaryIO) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet
 
     def table_of(named: Columns) -> pa.Table:
         names = [name for name, _ in named]
@@ -96,26 +105,20 @@ def _typed(column: pd.Series) -> pd.Series:
     return texts
 
 
-def _prepare(column: pd.Series) -> np.ndarray:
-    """Return plain numbers as they are, and anything else as finished cells."""
+def _cells(column: pd.Series, float_format: str | None) -> pa.Array:
     if column.dtype.kind == "f":
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    if column.dtype.kind in "iu" and not column.hasnans:
-        return column.to_numpy()
-    texts = column.astype(str).mask(column.isna(), "")
-    if column.dtype.kind == "M":
-        return texts.to_numpy(dtype=object)
-    codes, distinct = pd.factorize(texts)
-    return np.array([text_cell(text) for text in distinct], dtype=object)[codes]
-
-
-def _cells(values: np.ndarray, float_format: str | None) -> list[str]:
-    if values.dtype.kind != "f":
-        return list(map(str, values.tolist()))
-    cells = list(map(float_format.__mod__ if float_format else repr, values.tolist()))
-    for row in np.flatnonzero(np.isnan(values)):
-        cells[row] = ""
-    return cells
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        if float_format:
+            return pa.array([*map(float_format.__mod__, values.tolist())], mask=np.isnan(values))
+        return printed(pd.Series(values))
+    cells = printed(column)
+    if column.dtype.kind in "iu":
+        return cells
+    is_number = pc.match_substring_regex(cells, r"^-[0-9]+\.?[0-9]*$")
+    is_odd = pc.and_not(pc.match_substring_regex(cells, _MAY_CHANGE), is_number).fill_null(False)
+    odd = cells.filter(is_odd).dictionary_encode()
+    safe = pa.array([*map(text_cell, odd.dictionary.to_pylist())], pa.string())
+    return pc.replace_with_mask(cells, is_odd, safe.take(odd.indices))
 
 
 def text_cell(value: object) -> str:
