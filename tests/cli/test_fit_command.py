@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -105,3 +106,14 @@ def test_a_saved_fit_remembers_how_its_file_was_read(run):
     _, out, _ = run(f"fit two.csv --by who --missing -200 {PLAIN} --json --save m.toml -o s.csv")
     assert f"{json.loads(out)['log_lik']:.4f}" in run("classify -m m.toml -d two.csv")[1]
     assert pd.read_csv("classification.csv").X_hat.equals(pd.read_csv("s.csv").state)
+
+
+def test_a_fresh_process_reads_parquet_and_prints_to_any_console(tmp_path):
+    y = np.random.default_rng(0).normal(size=60)
+    pd.DataFrame({"débit": y}).to_parquet(tmp_path / "in.parquet")
+    arguments = "-m latentia fit in.parquet -k 1 --copulas none --margins norm -o out.parquet"
+    settings = os.environ | {"PYTHONIOENCODING": "ascii"}
+    command = [sys.executable, *arguments.split()]
+    done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, check=True)
+    assert rb"1 state in d\xe9bit" in done.stdout
+    assert pd.read_parquet(tmp_path / "out.parquet")["débit"].tolist() == y.tolist()

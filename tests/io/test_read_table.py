@@ -191,3 +191,23 @@ def test_absent_and_oversized_files(saved, tmp_path, monkeypatch):
 def test_a_padded_title_above_a_table_that_begins_with_words(saved):
     table = read_table(saved("Report,,\n,,\nquarter,a,b\n1959Q1,,\n1959Q2,1,2\n1959Q3,3,4\n"), "b")
     assert table.b.fillna(0).tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('n,y\na,1\n",2\n",3\nb,4\n', "line 3 opens a quote that takes in the next 1 row"),
+        ('y,n\n1,a\n2,"b\n3,c\n4,d"\n5,e\n', "line 3 opens a quote that takes in the next 2 row"),
+        ("t,y\n1,2.5\n2,3.5\n3,1\nMean,2.3\nStd. dev.,1.1\n", "line 6.*summary row"),
+        (b"\x1f\x8b\x08\x00", "compressed with gzip"),
+        (b"\x93NUMPY\x01\x00", "fit-large"),
+    ],
+)
+def test_what_is_not_data_is_refused(saved, content, message):
+    with pytest.raises(CSVLoadError, match=message):
+        read_table(saved(content), "y")
+
+
+def test_long_notes_and_names_are_data(saved):
+    table = saved('n,y\n"dry, then\nwet",1\nAnn,2\nMax,3\n')
+    assert read_table(table, "y")["y"].tolist() == [1, 2, 3]

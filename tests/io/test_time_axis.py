@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from latentia.exceptions import InputError
-from latentia.io import Sequences, future_index
+from latentia.io import Sequences, future_index, is_newest_first
 
 
 def dates(freq, n=60, start="2031-01-01", **options):
@@ -207,3 +207,25 @@ def test_other_futures(index, expected):
 def test_a_bad_horizon():
     with pytest.raises(InputError, match="h must be"):
         future_index(pd.RangeIndex(3), 0)
+
+
+def test_months_after_a_decimal_point():
+    assert regular([2023.1, 2023.11, 2023.12, 2024.01, 2024.03]).data.index[4] == 2024.02
+    assert list(future_index(pd.Index([2023.12, *(2024 + np.arange(1, 13) / 100)]), 1)) == [2025.01]
+
+
+@pytest.mark.parametrize(
+    ("name", "stamps", "expected"),
+    [
+        ("t", dates("D", 3)[::-1], True),
+        ("t", [20240103, 20240102, 20240101], True),
+        ("t", ["2024Q2", None, "2024Q1", "2023Q4"], True),
+        ("Year", [2024, 2023, 2022], True),
+        ("Year", [2022, 2023, 2024], False),
+        ("depth", [2024, 2023, 2022], False),
+        ("t", ["c", "b", "a"], False),
+    ],
+)
+def test_newest_first(name, stamps, expected):
+    frame = pd.DataFrame({"y": 1.0}, index=pd.Index(stamps, name=name))
+    assert is_newest_first(frame, grouped=False) is expected

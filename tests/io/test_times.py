@@ -82,3 +82,22 @@ def test_a_late_change_in_a_long_iso_column(index_of):
     for cell in ("NaT", "17", "soon"):
         with pytest.raises(CSVLoadError, match=r"line 502.*not a date"):
             index_of([*stamps, cell])
+
+
+@pytest.mark.parametrize(
+    ("stamps", "message"),
+    [
+        (["2031-01-01", "2031-01-02", "now"], "line 4.*not a date"),
+        (["2031-01-01 01:00+02:00", "2031-01-01 02:00"], "line 3.*no UTC offset"),
+        (["24/01/13", "24/01/14", "24/01/15"], "line 2.*year first"),
+        (["24.01.30 10:00", "24.01.31 10:00", "24.02.01 10:00"], "line 2.*year first"),
+    ],
+)
+def test_stamps_that_pandas_would_misread(index_of, stamps, message):
+    with pytest.raises(CSVLoadError, match=message):
+        index_of(stamps)
+
+
+def test_short_years_come_last_where_that_is_likelier_or_stated(index_of):
+    assert index_of(["13/01/24", "14/01/24", "15/01/24"])[-1] == pd.Timestamp(2024, 1, 15)
+    assert index_of(["31/12/20", "31/12/21"], dayfirst=True)[-1] == pd.Timestamp(2021, 12, 31)

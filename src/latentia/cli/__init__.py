@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import itertools
 import logging
 import sys
@@ -42,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Searching the libraries' objects for garbage would be a third of a short run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe, for one, has no τ
+            sys.stdout.reconfigure(errors="backslashreplace")
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     for n, pair in enumerate(itertools.pairwise(tokens)):  # the flag's value is optional
         if pair[0] == "--json" and pair[1].lower().endswith(".json"):

@@ -15,7 +15,7 @@ import pyarrow as pa
 from latentia.exceptions import CSVLoadError
 from latentia.io._printing import printed
 
-PARQUET_MARK, ZIP_MARK, OLD_EXCEL_MARK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+PARQUET_MARK, ZIP_MARK = b"PAR1", b"PK\x03\x04"
 MAX_CELLS = 200_000_000  # about 4 GiB as text
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
 
@@ -32,9 +32,11 @@ def parquet_faults() -> Iterator[None]:
 
 def parquet_text(data: bytearray) -> str:
     """A header and a line for each row. A pandas index comes first."""
+    from pyarrow.csv import write_csv
+    from pyarrow.parquet import ParquetFile
 
     with parquet_faults():
-        file = pa.parquet.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        file = ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
             raise CSVLoadError(
                 f"the table is over the limit of {MAX_CELLS:,} cells; "
@@ -47,7 +49,7 @@ def parquet_text(data: bytearray) -> str:
         )
         names = [re.sub(r"^__index_level_\d+__$", "index", name) for name, _ in named]
         columns = [_printable(column) for _, column in named]
-        pa.csv.write_csv(pa.table(columns, names), out := io.BytesIO())
+        write_csv(pa.table(columns, names), out := io.BytesIO())
     text = out.getvalue().decode()
     if table.num_rows and not any(column[-1].is_valid for column in columns):
         text = text[:-1] + "NA\n"  # empty rows at the end are gaps here, not padding

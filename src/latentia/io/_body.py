@@ -3,11 +3,14 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import pandas as pd
 
 from latentia.exceptions import CSVLoadError
+from latentia.io._cells import possible_marks
 from latentia.io._layout import WHITESPACE, Layout, Row, filled_width, split_rows
+from latentia.io._times import PRESENT_WORDS
 
 _NO_MARK = "\x1e"  # as the parser's decimal mark, it leaves every fraction as text
 # From 3.1 pandas always rounds correctly, and warns about this argument.
@@ -74,13 +77,38 @@ class Body:
             return self.parse(labels + altered, missing, mark, time)
         if self._may_be_ragged(cells):
             self._check_rows()
+        if '"' in self._text and self._text.count("\n", 0, -1) >= len(cells):
+            self._check_quotes(cells)
         return cells
+
+    def _check_quotes(self, cells: pd.DataFrame) -> None:
+        """Two stray quotes, such as ditto marks, would make one cell of the rows between them."""
+        sep = None if self._layout.sep == WHITESPACE else self._layout.sep
+
+        def is_row(line: str) -> bool:
+            parts = line.split(sep)
+            has_number = any(possible_marks(part.strip()) for part in parts)
+            return has_number and self._fewest <= len(parts) <= self._most
+
+        if not any(own.str.contains("\n").any() for _, own in _texts(cells).items()):
+            return
+        lines = self._text.split("\n")
+        starts = [line - self._layout.first_line for line, _ in self.rows()]
+        for start, end in pairwise([*starts, len(lines)]):
+            own = list(filter(str.strip, lines[start:end]))
+            if len(own) > 1 and all(map(is_row, own)):
+                raise CSVLoadError(
+                    f"line {start + self._layout.first_line} opens a quote that takes in the next "
+                    f"{len(own) - 1:,} row(s); delete the stray quotes"
+                )
 
     def _starts_with_dates(self, name: str) -> bool:
         """Whether the parser should try for dates: from 3.1 it needs no strings for them."""
         at = self._layout.names.index(name)
         cells = ("".join(row[at : at + 1]) for row in self._layout.rows)
-        return not _OLD_PANDAS and all(map(_ISO_DATE.fullmatch, cells))
+        if _OLD_PANDAS or not all(map(_ISO_DATE.fullmatch, cells)):
+            return False
+        return not any(word in self._text for word in PRESENT_WORDS)
 
     def _may_be_ragged(self, cells: pd.DataFrame) -> bool:
         """pandas pads short rows. Counting separators usually shows that there were none."""
@@ -89,11 +117,7 @@ class Body:
             return True
         if self._is_single or not cells.iloc[:, self._fewest - 1].hasnans:
             return False
-        texts = (
-            cells.select_dtypes(exclude=["number", "datetime", "datetimetz"])
-            if '"' in self._text
-            else ()
-        )
+        texts = _texts(cells) if '"' in self._text else ()
         count = self._text.count(sep) - sum(cells[name].str.cat().count(sep) for name in texts)
         return sep == WHITESPACE or count != len(cells) * (cells.shape[1] - 1)
 
@@ -110,6 +134,10 @@ class Body:
                     f"or set the sep option if it is not {self._layout.sep!r}"
                 )
         return line
+
+
+def _texts(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.select_dtypes(exclude=["number", "datetime", "datetimetz"])
 
 
 def _is_altered(column: pd.Series) -> bool:

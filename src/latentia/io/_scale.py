@@ -21,6 +21,7 @@ class Scale:
     ticks: Indices
     labels: Callable[[Indices], pd.Index]  # of any ticks, in the index's own kind
     day: int = 0  # ticks in a day, where they count from the midnight that starts 1970
+    dated: bool = True  # as opposed to bare numbers, which may be depths or ages
 
     def then(self, convert: Callable[[pd.Index], pd.Index]) -> "Scale":
         return replace(self, labels=lambda ticks: convert(self.labels(ticks)))
@@ -94,7 +95,7 @@ def _integers(values: Indices) -> Scale:
                 break
         else:
             return _dates(dates).then(lambda dates: dates.strftime(form).astype(np.int64))
-    return Scale(values, pd.Index)
+    return Scale(values, pd.Index, dated=False)
 
 
 def _fractions(values: Array) -> Scale | None:
@@ -107,7 +108,14 @@ def _fractions(values: Array) -> Scale | None:
     unit = 1.0
     while size * unit < 1e14 and abs(values - np.rint(values * unit) / unit).max() > 1e-14 * size:
         unit *= 10
-    return Scale((values * unit).round().astype(np.int64), lambda ticks: pd.Index(ticks / unit))
+    ticks = (values * unit).round().astype(np.int64)
+    years, months = np.divmod(ticks, 100)
+    is_monthly = 1000 < years.min() < years.max() < 2200 and 1 <= months.min() <= months.max() <= 12
+    if unit == 100 and is_monthly:  # such as 2023.12, 2024.01
+        return Scale(
+            12 * years + months - 1, lambda n: pd.Index((n // 12 * 100 + n % 12 + 1) / 100)
+        )
+    return Scale(ticks, lambda ticks: pd.Index(ticks / unit), dated=False)
 
 
 def _text(index: pd.Index) -> Scale | None:

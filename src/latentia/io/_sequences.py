@@ -9,16 +9,19 @@ import pandas as pd
 from latentia._numerics import Indices
 from latentia.exceptions import InputError
 from latentia.io._absent import Audit
+from latentia.io._scale import scale_of
 
 
 def is_newest_first(frame: pd.DataFrame, grouped: bool) -> bool:
     """Whether over nine in ten steps go back in time; within the groups of the last column."""
-    if frame.index.dtype.kind != "M":
+    known = frame[frame.index.notna()]
+    if isinstance(frame.index, pd.RangeIndex) or not (scale := scale_of(known.index)):
         return False
-    stamps = frame.index.to_series()
-    steps = (stamps.groupby(frame.iloc[:, -1].to_numpy()) if grouped else stamps).diff()
-    seconds = steps.dt.total_seconds()
-    return bool((seconds < 0).sum() > 9 * (seconds > 0).sum())
+    if not (scale.dated or str(frame.index.name).casefold() == "year"):
+        return False
+    ticks = pd.Series(scale.ticks)
+    steps = (ticks.groupby(known.iloc[:, -1].to_numpy()) if grouped else ticks).diff()
+    return bool((steps < 0).sum() > 9 * (steps > 0).sum())
 
 
 class Sequences:

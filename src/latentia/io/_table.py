@@ -28,6 +28,10 @@ from latentia.margins.categorical import MAX_CATEGORIES
 Missing = str | float | Iterable[str | float]
 
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+# These may also be names, so they count only below numbers or dates.
+_STATISTIC = re.compile(
+    r"(median|m(in|ax)(imum)?|s[de]|st\W*d\W*(d?ev\w*)?|count|n)\W?", re.IGNORECASE
+)
 
 
 class Table:
@@ -58,12 +62,17 @@ class Table:
         self.labels = labels = [self.require(label) for label in times + by]
         time = labels[0] if len(times) == 1 else None
         self._cells = self._body.parse(labels, self._words, self._likely_decimal, time)
-        for name, cell in self._cells.iloc[-1].dropna().iloc[:1].items():
-            if _SUMMARY.fullmatch(str(cell).strip()) and (self._cells[name] == cell).sum() == 1:
-                raise self.fault(name, len(self._cells) - 1, "starts a summary row; delete it")
+        self._check_ending()
         if labels:  # an empty row has no time and belongs to no sequence
             self._cells = self._cells[self._cells.notna().any(axis=1)]
         self.names = [n for n in self.names if self._headings.get(n) or self._cells[n].count()]
+
+    def _check_ending(self) -> None:
+        for name, cell in self._cells.iloc[-1].dropna().iloc[:1].items():
+            column, word = self._cells[name], str(cell).strip()
+            is_statistic = _STATISTIC.fullmatch(word) and str(column.iloc[0])[:1].isdigit()
+            if (is_statistic or _SUMMARY.fullmatch(word)) and (column == cell).sum() == 1:
+                raise self.fault(name, len(column) - 1, "starts a summary row; delete it")
 
     def find(self, name: str) -> str | None:
         """Return the column that a name means, regardless of case if that is unambiguous."""

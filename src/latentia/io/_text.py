@@ -11,6 +11,11 @@ from latentia.io import _binary
 
 MAX_BYTES = 4 * 2**30
 _ENCODING_HINT = "save it as UTF-8 CSV, or set the encoding option (such as cp1252 or utf-16)"
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "xls files and encrypted workbooks are not read; save it as xlsx or CSV",
+    b"\x1f\x8b": "the file is compressed with gzip; unpack it, or export its table as CSV",
+    b"\x93NUMPY": "this is a NumPy array and not a table; latentia fit-large reads those",
+}
 
 
 class Text(NamedTuple):
@@ -26,8 +31,9 @@ def read_text(source: PathLike, encoding: str, sheet: str | None, decimal: str |
     data = _read_bytes(source)
     if data.startswith(_binary.ZIP_MARK):
         return Text(_checked(_binary.workbook_text(data, sheet, decimal)), ",")
-    if data.startswith(_binary.OLD_EXCEL_MARK):
-        raise CSVLoadError("xls files and encrypted workbooks are not read; save it as xlsx or CSV")
+    for mark, reason in _NOT_READ.items():
+        if data.startswith(mark):
+            raise CSVLoadError(reason)
     if sheet is not None:
         raise CSVLoadError("the sheet option is for xlsx workbooks, and this is not one")
     if data.startswith(_binary.PARQUET_MARK) and b"\0" in data:  # PAR1 could head a column

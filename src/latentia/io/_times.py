@@ -10,6 +10,8 @@ import pandas as pd
 from latentia._numerics import Indices
 from latentia.exceptions import CSVLoadError, InputError
 
+PRESENT_WORDS = ("now", "today")  # pandas reads these as dates, whatever the format
+_SHORT_DATE = r"^(\d\d[/.]\d\d[/.]\d\d)\b"
 _YEAR_FIRST = r"\d{4}(?:-\d\d$|[-/. ]\d\d?[-/. ]\d|\d{4}[T ]\d)"
 _DOTTED_CLOCK = r" (\d\d?)\.(\d\d)(?:\.(\d\d))?$"
 _ZONE = r" ?(?:Z|[-+]\d\d:?(?:\d\d)?)$"
@@ -56,9 +58,23 @@ def parse_dates(
         if not other.hasnans and (differs := other != dates).any():
             problem = "may have the day or the month first; set the dayfirst option on or off"
             raise fault(differs.idxmax(), problem)
-    if not sample.str.contains(_OFFSET).any():
+    if dayfirst is None and _suits_year_first(sample, dates[sample.index]):
+        problem = "may have the year first; write it in full, or else set the dayfirst option"
+        raise fault(stamps.index[0], problem)
+    if not (zoned := stamps.str.contains(_OFFSET)).any():
         dates = dates.dt.tz_localize(None)
+    elif not zoned.all():
+        raise fault(zoned.idxmin(), "has no UTC offset, though other stamps have one")
     return dates.reindex(cells.index)
+
+
+def _suits_year_first(stamps: pd.Series, dates: pd.Series) -> bool:
+    """Whether stamps like 24/01/31 are in order, and closer than `dates`, if read year first."""
+    days = stamps.str.extract(_SHORT_DATE, expand=False).fillna("").str.replace(".", "/")
+    other = pd.to_datetime(days, format="%y/%m/%d", errors="coerce")
+    in_order = other.is_monotonic_increasing or other.is_monotonic_decreasing
+    span = other.max() - other.min()
+    return in_order and span > pd.Timedelta(0) and 2 * span < dates.max() - dates.min()
 
 
 def _with_colons(clock: re.Match[str]) -> str:
@@ -72,7 +88,7 @@ def _with_clocks(dates: list[str]) -> list[str]:
 def _parse(stamps: pd.Series, formats: list[str]) -> pd.Series:
     """Apply each format that suits a stamp still unread: spreadsheets omit a midnight clock."""
     parts = []
-    rest = stamps
+    rest = stamps[~stamps.isin(PRESENT_WORDS)]
     for form in formats:
         probe = rest.to_numpy()[:: len(rest) // 50 + 1]
         if pd.to_datetime(probe, format=form, errors="coerce", utc=True).notna().any():

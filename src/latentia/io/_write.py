@@ -76,6 +76,7 @@ def _lines(named: Columns, float_format: str | None) -> Iterator[bytes]:
 
 
 def _write_parquet(pieces: Iterator[Columns], file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
 
     def table_of(named: Columns) -> pa.Table:
         names = [name for name, _ in named]
@@ -87,7 +88,7 @@ def _write_parquet(pieces: Iterator[Columns], file: BinaryIO) -> None:
     first = table_of(next(pieces))
     repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
     options = {"use_dictionary": repeating, "write_page_checksum": True}
-    with pa.parquet.ParquetWriter(file, first.schema, **options) as writer:
+    with ParquetWriter(file, first.schema, **options) as writer:
         for table in chain([first], map(table_of, pieces)):
             writer.write_table(table)
 
