@@ -59,6 +59,7 @@ def _stream(d: Any) -> None:
 
 WORK: dict[str, Callable[[Any], Any]] = {
     "NumPy's `sort`, for comparison": lambda d: np.sort(d.y),
+    "NumPy's `argsort`, for comparison": lambda d: np.argsort(d.y),
     "pandas' `read_csv`, for comparison": lambda d: pd.read_csv(
         d.folder / f"{d.n}.csv", parse_dates=[0]
     ),

@@ -54,8 +54,10 @@ def is_serial(z: Array, level: float = 0.05) -> bool:
     kept = values > 1e-9 * values.max()
     white, n = z @ (vectors[:, kept] / np.sqrt(values[kept])), len(z)
     lags = min(int(2 * n ** (1 / 4)), n - 1)
-    matrices = np.array([white[lag:].T @ white[:-lag] for lag in range(1, lags + 1)])
-    sums = n * (matrices[0] ** 2).sum(), n * (matrices.sum(axis=0) ** 2).sum() / lags
+    totals = white.cumsum(axis=0)
+    first = white[1:].T @ white[:-1]
+    summed = white[1:].T @ totals[:-1] - white[lags + 1 :].T @ totals[: n - lags - 1]
+    sums = n * (first**2).sum(), n * (summed**2).sum() / lags
     return bool(chdtrc(kept.sum() ** 2, max(sums)) < level / 2)
 
 

@@ -166,6 +166,13 @@ class Observations:
                 setattr(other, name, values[rows])
         return other
 
+    def excerpted(self, rows: Indices) -> Observations:
+        """These increasing rows. A new sequence begins wherever some were left out."""
+        cuts = np.flatnonzero(self.starts[rows] | (np.diff(rows, prepend=-2) > 1))
+        part = self.taken(rows, np.diff(cuts, append=len(rows)))
+        part.floor, part.sd = self.floor, self.sd
+        return part
+
     def x_at(self, rows: Any) -> Array | None:
         return None if self.x is None else self.x[rows]
 

@@ -27,7 +27,6 @@ logger = logging.getLogger("latentia")
 
 GAP_TOLERANCE = 1e-3  # nats
 _FINEST_LEVEL = 7
-_GUIDED_ROWS = 50_000  # a climb may follow a grid that meets the tolerance on this many rows
 
 
 def needs_grid(model: PMCModel, data: Observations) -> bool:
@@ -92,7 +91,6 @@ class ChainSteps:
         self.crossing: Crossing | None = None
         self.quad_error: float | None = None
         self.sufficient_grid: Grid | None = None  # the coarsest that was found accurate
-        self.guiding_grid: Grid | None = None  # one as accurate a row, if the series is long
         if needs_grid(model, data):
             if lattice is None:
                 raise InputError("across gaps, a chain's steps are not K×K matrices of weights")
@@ -191,12 +189,12 @@ def filter_chain(
         return on(nodes)
     if data.last_plan and data.last_plan[0] == task:
         run = on(data.last_plan[1])
-        vars(run.steps).update(data.last_plan[2])
+        run.steps.sufficient_grid, run.steps.quad_error = data.last_plan[2:]
         return run
-    planner = Planner(model)
+    planner = Planner(model, len(data.gaps.firsts))
     planner.cover(data)
     first = nodes and max(2, nodes * 3 // 4)  # fixed nodes are compared with fewer
-    coarse = guide = None
+    coarse = None
     for level in range(2 if nodes else _FINEST_LEVEL + 1):
         size = nodes if level else first
         run, error, probs = checked(grid := planner.grid(level, size))
@@ -211,18 +209,13 @@ def filter_chain(
             run.steps.sufficient_grid = grid if nodes else coarse.steps.crossing.lattice.grid
         if lost := run.steps.crossing.out_of_range(run.probs):
             error = np.inf
-        guide = guide or (grid if error < GAP_TOLERANCE * len(data) / _GUIDED_ROWS else None)
         hopeless = lost and grid.cutoff < 1e-200  # more nodes cannot mend an underflow
         full = level and max(line.size for line in grid.lines) == MAX_NODES
         if error < GAP_TOLERANCE or hopeless or full:
             break
         coarse = run
     run.steps.quad_error = float(error if nodes or planner.resolves(grid) else np.inf)
-    run.steps.guiding_grid = guide if guide and guide is not grid else run.steps.sufficient_grid
-    found = {
-        key: getattr(run.steps, key) for key in ("sufficient_grid", "guiding_grid", "quad_error")
-    }
-    data.last_plan = task, grid, found
+    data.last_plan = task, grid, run.steps.sufficient_grid, run.steps.quad_error
     return run
 
 

@@ -47,20 +47,12 @@ def _standardised(x: Array, design: Array | None) -> Array:
     return x
 
 
-def _of_rows(data: Observations, rows: Indices) -> Observations:
-    """A new sequence begins wherever rows were left out."""
-    cuts = np.flatnonzero(data.starts[rows] | (np.diff(rows, prepend=-2) > 1))
-    part = data.taken(rows, np.diff(cuts, append=len(rows)))
-    part.floor, part.sd = data.floor, data.sd
-    return part
-
-
 def without_gaps(data: Observations) -> Observations:
     """The observed stretches as sequences; or joined up, if too short to show dependence."""
     if not data.n_missing:
         return data
     if np.count_nonzero(data.intact) > max(0.3 * data.n_observed, 10):
-        return _of_rows(data, data.observed)
+        return data.excerpted(data.observed)
     lengths = np.add.reduceat(~data.missing, data.first_rows, dtype=np.int64)
     return data.taken(data.observed, lengths[lengths > 0])
 
@@ -77,7 +69,7 @@ def excerpt(data: Observations, k: int, size: int = SAMPLE_ROWS) -> Observations
     rows = (
         np.unique(np.concatenate([evenly, *extremes]))[:, None] * _PIECE + range(_PIECE)
     ).ravel()
-    return _of_rows(data, rows[rows < len(data)])
+    return data.excerpted(rows[rows < len(data)])
 
 
 def _smoothed(values: Array, window: int) -> Array:

@@ -85,19 +85,17 @@ def ascend(
             regrids += 1
             if (confirmed := abs(run.log_lik - log_lik) < 2 * GAP_TOLERANCE) or regrids > 3:
                 return converged and (confirmed or bool(nodes))
-        grid, exact = (run.steps.guiding_grid, run.log_lik) if run else (None, None)
+        grid = run.steps.sufficient_grid if run else None
         del run  # it is large
         likelihood = Likelihood(model, data, settings.fit_margins, settings.fit_mechanism, grid)
         if restrain:
             likelihood.restrain_switches()
         objective = summed(likelihood, batches) if batches else likelihood
         ascent = QuasiNewton(objective, likelihood.start, likelihood.box, tol, patience)
-        bias = 0.0 if exact is None else ascent.value - exact  # the grid's, which hardly moves
-        log_lik = ascent.value - bias
         for _ in range(_LAP):
             if not ascent.step():
                 break
-            model, log_lik = likelihood.model_at(ascent.x), ascent.value - bias
+            model, log_lik = likelihood.model_at(ascent.x), ascent.value
             yield model, log_lik
         finished, converged = ascent.finished, ascent.converged
     return converged

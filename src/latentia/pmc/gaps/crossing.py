@@ -122,26 +122,33 @@ class Crossing:
     def _places(self, gaps: slice) -> tuple[Indices, Indices, tuple[Array, Array]]:
         return self.gaps.firsts[gaps], self.gaps.lengths[gaps], (self.evidence, self._factors)
 
-    def batches(self, final: bool = False) -> Iterator[Batch]:
-        """All batches, or only the `final` one."""
+    def batches(self, final: bool = False, exits: bool = True) -> Iterator[Batch]:
+        """All batches, or only the `final` one. Their `exits` may be empty unless asked for."""
         for batch in self._batches[-final:]:
-            yield self._batch(batch) if isinstance(batch, slice) else batch
+            yield self._batch(batch, exits) if isinstance(batch, slice) else batch
 
-    def _batch(self, gaps: slice) -> Batch:
+    def _batch(self, gaps: slice, with_exits: bool) -> Batch:
         lattice, y, runs = self.lattice, self.data.filled, self.gaps
         ends = runs.firsts[gaps] - 1, runs.closings[gaps]
         before, after = (Terms.at(lattice.model, y[rows], self.data.x_at(rows)) for rows in ends)
-        (entries, defects), (exits, scales) = lattice.entries(before), lattice.exits(after)
+        entries, defects = lattice.entries(before)
         entries[runs.leading[gaps]], defects[runs.leading[gaps]] = lattice.initial, 0
         if lattice.model.drivers:
             entries *= self._factors[runs.firsts[gaps]][..., lattice.states]
-            exits *= self._factors[runs.closings[gaps]][:, lattice.states].swapaxes(1, 2)
         if self.data.opening and self.data.missing[0] and not gaps.start:
             entries[0] = self.data.opening.masses
-        exits[runs.trailing[gaps]] = lattice.states == np.arange(lattice.model.K)[:, None]
-        scales[runs.trailing[gaps]] = 0
+        exits, scales = self._exits(gaps, after) if with_exits else np.empty((2, 0))
         rows = runs.rows[runs.offsets[gaps.start] : runs.offsets[gaps.stop]]
         return Batch(gaps, rows, before, after, entries, defects, exits, scales)
+
+    def _exits(self, gaps: slice, after: Terms) -> tuple[Array, Array]:
+        lattice, trailing = self.lattice, self.gaps.trailing[gaps]
+        exits, scales = lattice.exits(after)
+        if lattice.model.drivers:
+            exits *= self._factors[self.gaps.closings[gaps]][:, lattice.states].swapaxes(1, 2)
+        exits[trailing] = lattice.states == np.arange(lattice.model.K)[:, None]
+        scales[trailing] = 0
+        return exits, scales
 
     def overwrite(self, log_weights: Array, rows: slice) -> None:
         """In a block of steps, make each gap a wait in one state and then its collapsed step."""
@@ -164,10 +171,12 @@ class Crossing:
         """Sums over each state's nodes, along the last axis."""
         return np.add.reduceat(masses, self.band.edges[:-1], axis=-1)
 
-    def filtered(self, opening: Array, final: bool = False) -> Iterator[Inside]:
+    def filtered(
+        self, opening: Array, final: bool = False, exits: bool = False
+    ) -> Iterator[Inside]:
         """The laws of the missing rows given the rows before them."""
         self._require_room()
-        for batch in self.batches(final):
+        for batch in self.batches(final, exits):
             before, places = np.ascontiguousarray(opening[batch.gaps]), self._places(batch.gaps)
             yield Inside(batch, kernels.filter_nodes(self.band, batch.entries, before, *places))
 
@@ -180,7 +189,7 @@ class Crossing:
         """
         runs, closing = self.gaps, np.ascontiguousarray(probs[:, self.gaps.closings].T)
         opening = np.ascontiguousarray(opening)
-        for inside in self.filtered(opening):
+        for inside in self.filtered(opening, exits=True):
             batch, gaps = inside.batch, inside.batch.gaps
             steps = batch.entries, batch.exits
             if tally:

@@ -136,9 +136,11 @@ def _sharpness(copula: CopulaVirt) -> Array:
 
 
 class Planner:
-    """Grids of increasing fineness for a model."""
+    """Grids of increasing fineness for a model, whose errors add up over `n_gaps`."""
 
-    def __init__(self, model: PMCModel) -> None:
+    def __init__(self, model: PMCModel, n_gaps: int = 0) -> None:
+        # A seventh more nodes make up for ten times the gaps.
+        self._density = 1.2 * max(n_gaps / 8000, 1) ** 0.055
         k, needs = model.K, np.ones((len(model.margins), len(_PROBES)))
         leaving = np.ones((k, k, len(_PROBES)))
         for n, copula in enumerate(model.copulas):
@@ -203,7 +205,7 @@ class Planner:
             growth = 0.9 * (need / centre - 1) / np.maximum(np.abs(_PROBES), 1)
             lower, upper = (float(g * (g > 1e-3)) for g in (growth[:9].max(), growth[-9:].max()))
             length = Line(1, reach, lower, upper).spacing
-            wanted = math.ceil(length * centre * 1.2 * (4 / 3) ** level)
+            wanted = math.ceil(length * centre * self._density * (4 / 3) ** level)
             reach = min(reach, 1.5 * math.sqrt(size)) if size else reach
             lines.append(Line(size or min(wanted, MAX_NODES), reach, lower, upper))
         hubs = []

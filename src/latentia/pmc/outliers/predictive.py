@@ -170,7 +170,9 @@ def pit_fields(predictor: Predictor, run: ForwardPass, pit: Unit, seen: Array) -
     """The fields of `PredictivePIT`, from a pass made `by_row` and its `tails`."""
     log_pred, crossing = run.log_liks.copy(), run.steps.crossing
     if (logs := predictor.evidence.on_states) is not None:  # the pass also counts that
-        for inside in crossing.filtered(crossing.opening(run.probs)) if crossing else ():
+        for inside in (
+            crossing.filtered(crossing.opening(run.probs), exits=True) if crossing else ()
+        ):
             batch, runs = inside.batch, crossing.gaps
             last, rows = (
                 inside.masses[np.cumsum(runs.lengths[batch.gaps]) - 1],
