@@ -10,7 +10,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 ROWS = [
     {"exceptions", "_files", "_validation", "_progress"},
     {"_shown", "_numerics", "_checkpoints"},
-    {"params"},
+    {"params", "_timescale"},
     {"margins", "copulas", "markov", "hier", "missing", "images"},
     {"_diagnostics", "cognitive"},
     {"pmc"},

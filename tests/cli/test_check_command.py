@@ -36,3 +36,12 @@ def test_mistakes_get_one_line(run, options, message):
     status, _, error = run(f"check log.csv {PLAIN} {options}")
     assert (status, error.count("\n")) == (1, 1)
     assert message in error
+
+
+def test_a_stuck_sensor_under_a_saved_model(run):
+    run(f"fit log.csv -k 2 {PLAIN} --save fit.toml")
+    Path("stuck.csv").write_text("flow\n" + "1.0\n" * 50 + "90\n")
+    assert "1 of 51 rows flagged" in run("outliers stuck.csv -m fit.toml --refit")[1]
+    Path("stuck.csv").write_text("flow\n" + "1.0\n" * 50)
+    assert "does not fit" in run("check stuck.csv -m fit.toml")[1]
+    assert "every value of 'flow' is 1" in run("check stuck.csv -m fit.toml --test-states")[2]

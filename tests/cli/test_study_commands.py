@@ -172,3 +172,18 @@ def test_bad_input_is_named(run, cells, options, message):
     status, _, err = run(f"fit bad.csv {options}")
     assert status == 1
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("step", "form"), [("M", "%Y%m"), ("M", "%Y.%m"), ("D", "%Y%m%d"), ("Q", "%YQ%q")]
+)
+def test_seasons_keep_their_phase_under_dates_in_any_form(run, rng, step, form):
+    wave = 5 * np.sin(np.arange(200) * np.pi / 6)
+    stamps = pd.period_range("1970", periods=200, freq=step).strftime(form)
+    table = pd.DataFrame({"t": stamps, "y": wave + rng.normal(0, 0.3, 200)})
+    table[:120].to_csv("past.csv", index=False)
+    table[137:199].to_csv("later.csv", index=False)
+    run("fit past.csv --time t --season 12 -k 1 --copulas none --margins norm --save fit.toml")
+    assert run("forecast later.csv -m fit.toml --horizon 1 -o next.csv")[0] == 0
+    found = pd.read_csv("next.csv", dtype={"t": str}).iloc[0]
+    assert (found["t"], found["mean"]) == (stamps[-1], pytest.approx(wave[-1], abs=0.3))

@@ -8,8 +8,8 @@ from cyclopts import Parameter
 import latentia
 from latentia._files import check_outputs
 from latentia.cli.options import UsageError
+from latentia.cli.output import unused_path, wrote
 from latentia.cli.search import DEFAULT_FIT, FitOptions, Repeated
-from latentia.cli.series import unused_path
 from latentia.exceptions import INTERRUPTED
 
 
@@ -64,6 +64,6 @@ def fit_large(
         raise KeyboardInterrupt
     if save:
         result.save(save)
-    print(f"\nWrote {', '.join(str(path) for path in (not interrupted and out, save) if path)}")
+    wrote(None if interrupted else out, save)
     if interrupted:
         raise KeyboardInterrupt

@@ -10,29 +10,18 @@ from cyclopts import Parameter
 import latentia
 from latentia._files import check_outputs
 from latentia.cli.options import UsageError
+from latentia.cli.output import unused_path
 from latentia.cli.search import DEFAULT_FIT, FitOptions
-from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, Study, unused_path
+from latentia.cli.series import DEFAULT_SERIES, DataFile, Model, SeriesOptions, Study, given_model
 from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
 
-Model = Annotated[
-    Path | None, Parameter(alias="-m", help="A model file to use instead of fitting.")
-]
 Output = Annotated[
     Path | None, Parameter(alias="-o", help="The CSV to write; by default, named after FILE.")
 ]
 Level = Annotated[float, Parameter(help="The probability of the interval.")]
 _SHOWN = 20  # lines of a table on the screen
-
-
-def _begin(file: Path, out: Path, model: Path | None, search: FitOptions) -> Any:
-    """Check what can be checked before the work, and return the model if there is one."""
-    check_outputs([out], [file, model])
-    if model and search != DEFAULT_FIT:
-        raise InputError("--model gives the model, so the options for finding one do not apply")
-    search.keywords()
-    return model and latentia.pmc.PMCModel(model)
 
 
 def _result(study: Study, search: FitOptions) -> Any:
@@ -82,7 +71,7 @@ def impute(
     import pandas as pd
 
     out, quantiles = out or unused_path(file, "filled"), _quantiles(level)
-    study = table.read(latentia.io.read_source, file, _begin(file, out, model, search), search)
+    study = table.read(latentia.io.read_source, file, given_model(file, out, model, search), search)
     rows, names = pd.concat(study.pieces), study.sequences.channels
     holes, worded = rows.isna().to_numpy(), (rows.dtypes == "category").to_numpy()
     laws = columns = None
@@ -164,7 +153,7 @@ def forecast(
 
     out, quantiles = out or unused_path(file, "forecast"), _quantiles(level)
     check_outputs([out], [future])
-    chain = _begin(file, out, model, search)
+    chain = given_model(file, out, model, search)
     driven = bool(chain.design.covariates if chain else table.covariate)
     if horizon is None and not driven:
         raise UsageError("--horizon is required, unless future covariates imply it.")
@@ -222,7 +211,7 @@ def outliers(
     from latentia.regimes.outliers import RARE_SHARE
 
     out = out or unused_path(file, "outliers")
-    chain = _begin(file, out, model, search)
+    chain = given_model(file, out, model, search)
     study = table.read(latentia.io.read_source, file, chain, search)
     source, sequences = study.source, study.sequences
     if chain and not refit:

@@ -7,10 +7,9 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._files import atomic_path, check_outputs
-from latentia._shown import check_report_path
 from latentia.cli.chains import DEFAULT_ESTIMATOR, EstimatorOptions, report_classification
-from latentia.cli.options import ModelFile, Output, Report, command_line
-from latentia.cli.series import unused_path
+from latentia.cli.options import ModelFile, Output, Report
+from latentia.cli.output import check_figures, unused_path, write_figures, wrote
 from latentia.exceptions import InputError
 
 ImageFile = Annotated[Path, Parameter(alias="-i", help="The image; its values become 0 to 1.")]
@@ -69,10 +68,8 @@ def segment(
 
     out = out or unused_path(image, "states", ".png")
     check_outputs([out, probs, save, plot, report], [image, ref_image])
-    check_report_path(report)
     latentia.images.check_segmentation_path(out)
-    if plot:
-        latentia.plots.check_figure_path(plot)
+    check_figures(plot, report)
     pixels = (latentia.images.load_grayscale if gray else latentia.images.load_image)(image)
     truth = _truth(ref_image, pixels)
     result = latentia.segment(pixels, states, seed=seed)
@@ -82,14 +79,11 @@ def segment(
             np.save(file, result.probs)
     if save:
         result.model.save(save)
-    if plot:
-        latentia.plots.save_figure(result.plot(), plot)
-    if report:
-        result.report(report, command_line())
-    print(result.summary(), end="\n\n")
+    write_figures(result, plot, report)
+    print(result.summary())
     if truth is not None:
-        print(f"Error rate: {latentia.pmc.error_rate(truth, result.labels):.2%}")
-    print(f"Wrote {', '.join(str(path) for path in (out, probs, save, plot, report) if path)}")
+        print(f"\nError rate: {latentia.pmc.error_rate(truth, result.labels):.2%}")
+    wrote(out, probs, save, plot, report)
 
 
 def classify_image(

@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-import shlex
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,8 +45,3 @@ DEFAULT_TABLE = TableOptions()
 def names(text: str) -> list[str]:
     """A comma-separated list."""
     return [name.strip() for name in text.split(",")]
-
-
-def command_line() -> str:
-    """The command that is running, quoted for a shell, as a report repeats it."""
-    return shlex.join(["latentia", *sys.argv[1:]])

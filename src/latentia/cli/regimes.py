@@ -1,7 +1,5 @@
 """`latentia fit`."""
 
-import json as json_module
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,12 +8,12 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._checkpoints import finished
-from latentia._files import atomic_path, check_outputs
-from latentia._shown import check_report_path
-from latentia.cli.options import Report, UsageError, command_line
+from latentia._files import check_outputs
+from latentia.cli.options import Report, UsageError
+from latentia.cli.output import as_json, check_figures, unused_path, write_figures, wrote
 from latentia.cli.population import DEFAULT_POPULATION, PopulationOptions
 from latentia.cli.search import DEFAULT_FIT, FitOptions
-from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions, unused_path
+from latentia.cli.series import DEFAULT_SERIES, DataFile, SeriesOptions
 from latentia.exceptions import InputError
 
 
@@ -67,9 +65,7 @@ def fit(
     for path in (*outputs, checkpoint):
         if is_folder and path and path.resolve().is_relative_to(file.resolve()):
             raise InputError(f"cannot write {path}: it lies among the data in {file}")
-    check_report_path(report)
-    if plot:
-        latentia.plots.check_figure_path(plot)
+    check_figures(plot, report)
     if is_folder:
         result = group.fit_folder(file, table, search, checkpoint=checkpoint)
     else:
@@ -86,15 +82,8 @@ def fit(
     if save:
         (result if group.population else result.record).reading = table.remembered()
         result.save(save)
-    if plot:
-        latentia.plots.save_figure(result.plot(), plot)
-    if report:
-        result.report(report, command_line())
-    as_json = json_module.dumps(result.to_dict(), indent=2)
-    if json_file:
-        with atomic_path(json_file) as scratch:
-            scratch.write_text(as_json + "\n")
-    print(as_json if json else result.summary())
-    written = ", ".join(str(path) for path in outputs if path)
-    print(f"\nWrote {written}", file=sys.stderr if json else sys.stdout)
+    write_figures(result, plot, report)
+    text = as_json(result.to_dict(), json_file)
+    print(text if json else result.summary())
+    wrote(*outputs, aside=json)
     finished(result)

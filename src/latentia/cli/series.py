@@ -1,6 +1,5 @@
 """What the commands that start from a data file alone share: their options, reading and fitting."""
 
-import itertools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,9 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._checkpoints import finished
+from latentia._files import check_outputs
 from latentia.cli.options import TableOptions
-from latentia.cli.search import FitOptions
+from latentia.cli.search import DEFAULT_FIT, FitOptions
 from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
@@ -25,11 +25,24 @@ DataFile = Annotated[
 ]
 
 
-def unused_path(source: Path, ending: str, suffix: str = ".csv") -> Path:
-    """A name in the current folder, after the input's, that replaces nothing."""
-    stem = "stdin" if str(source) == "-" else source.stem
-    numbered = (Path(f"{stem}_{ending}{f'_{n}' * (n > 1)}{suffix}") for n in itertools.count(1))
-    return next(path for path in numbered if not path.exists())
+Model = Annotated[
+    Path | None, Parameter(alias="-m", help="A model file to use instead of fitting.")
+]
+
+
+def given_model(
+    file: Path,
+    out: Path | None,
+    model: Path | None,
+    search: FitOptions,
+    allowed: FitOptions = DEFAULT_FIT,
+) -> Any:
+    """Check what can be checked before the work, and return the model if there is one."""
+    check_outputs([out], [file, model])
+    if model and search != allowed:
+        raise InputError("--model gives the model, so the options for finding one do not apply")
+    search.keywords()
+    return model and latentia.pmc.PMCModel(model)
 
 
 @Parameter(name="*", group="Reading the table")

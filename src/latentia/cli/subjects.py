@@ -1,7 +1,5 @@
 """`latentia subjects`."""
 
-import json as json_module
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,11 +8,11 @@ from cyclopts import Parameter
 
 import latentia
 from latentia._checkpoints import finished
-from latentia._files import atomic_path, check_outputs
-from latentia._shown import check_report_path
+from latentia._files import check_outputs
 from latentia.cli.cluster import Scheduler
-from latentia.cli.options import Report, command_line, names
-from latentia.cli.series import DataFile, unused_path
+from latentia.cli.options import Report, names
+from latentia.cli.output import as_json, check_figures, unused_path, write_figures, wrote
+from latentia.cli.series import DataFile
 from latentia.exceptions import InputError
 
 Repeated = Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)]
@@ -105,9 +103,7 @@ def subjects(
     """
     out = out or unused_path(file, "subjects")
     check_outputs([out, trials, plot, report, json_file, checkpoint], [file])
-    check_report_path(report)
-    if plot:
-        latentia.plots.check_figure_path(plot)
+    check_figures(plot, report)
     covariates: Any = covariate
     if any("=" in item for item in covariate):
         covariates = {name: names(text) for name, text in _pairs("covariate", covariate).items()}
@@ -141,15 +137,8 @@ def subjects(
     if trials:
         values = best.trials.rename(columns=lambda name: f"{name}_model" if name in table else name)
         latentia.io.write_table(table.join(values).reset_index(drop=True), trials)
-    if plot:
-        latentia.plots.save_figure(found.plot(), plot)
-    if report:
-        found.report(report, command_line())
-    as_json = json_module.dumps(found.to_dict(check), indent=2) if json or json_file else ""
-    if json_file:
-        with atomic_path(json_file) as scratch:
-            scratch.write_text(as_json + "\n")
-    print(as_json if json else found.summary(check))
-    written = ", ".join(str(path) for path in (out, trials, plot, report, json_file) if path)
-    print(f"\nWrote {written}", file=sys.stderr if json else sys.stdout)
+    write_figures(found, plot, report)
+    text = as_json(found.to_dict(check), json_file) if json or json_file else ""
+    print(text if json else found.summary(check))
+    wrote(out, trials, plot, report, json_file, aside=json)
     finished(found)

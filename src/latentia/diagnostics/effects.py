@@ -52,7 +52,7 @@ def _sweeps(
     for season in design.seasons:
         at, own = (
             np.linspace(0, season.period, _POINTS),
-            np.char.endswith(names, f"@{season.period:g}"),
+            np.strings.endswith(names, f"@{season.period:g}"),
         )
         yield season, at, own, own * rows(data.clock[0] + at)
 

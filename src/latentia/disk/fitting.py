@@ -10,6 +10,7 @@ import pandas as pd
 from latentia import regimes
 from latentia._checkpoints import finished
 from latentia._files import PathLike
+from latentia._numerics.parallel import numerical_work
 from latentia._progress import progress_bar
 from latentia._validation import whole_number
 from latentia.disk.ascent import Ascent
@@ -30,13 +31,6 @@ _SEARCHES = 4
 _ERRORS_WORK, _GAP_COST, _PATIENCE = 3e7, 30, 5
 # A fair sample has this many rows, and moves of each kind, and about its share of information.
 _LEAST_ERRORS_ROWS, _LEAST_MOVES, _UNFAIR = 50_000, 100, 0.15
-
-
-def _is_interruption(error: BaseException | None) -> bool:
-    """Inside a compiled function, Ctrl-C comes out as the cause of a SystemError."""
-    while isinstance(error, SystemError):
-        error = error.__cause__
-    return isinstance(error, KeyboardInterrupt)
 
 
 class Fitting:
@@ -62,9 +56,10 @@ class Fitting:
 
     def result(self, max_passes: int, out: PathLike | None) -> DiskResult:
         try:
-            self._fit(max_passes, out)
-        except (KeyboardInterrupt, SystemError) as error:
-            if not (_is_interruption(error) and hasattr(self, "record")):
+            with numerical_work():  # which knows a Ctrl-C inside a compiled function
+                self._fit(max_passes, out)
+        except KeyboardInterrupt:
+            if not hasattr(self, "record"):
                 raise
             self.record.converged, self.record.reason = False, INTERRUPTED
         if not self.record.converged:

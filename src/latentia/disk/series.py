@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from latentia._numerics import Array, Indices
 from latentia._validation import listed
@@ -100,8 +101,7 @@ class Series:
 
     def _unpacked(self, path: Any) -> tuple[Array, list[str]]:
         """Parquet can be read only forwards, so its columns go once to a temporary file."""
-        import pyarrow as pa
-        import pyarrow.parquet
+        from pyarrow.parquet import ParquetFile
 
         kinds = (
             pa.types.is_floating,
@@ -110,7 +110,7 @@ class Series:
             pa.types.is_decimal,
         )
         with _binary.parquet_faults():
-            file = pa.parquet.ParquetFile(
+            file = ParquetFile(
                 path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
             )
             schema, rows = file.schema_arrow, file.metadata.num_rows

@@ -26,11 +26,8 @@ def write_states(pieces: Iterable[Array], rows: int, names: Sequence[str], path:
 
     def tables() -> Iterator[pd.DataFrame]:
         for probs in pieces:
-            most_probable(
-                probs := np.ascontiguousarray(probs),
-                0,
-                states := np.empty(probs.shape[1], np.int64),
-            )
+            states = np.empty(probs.shape[1], np.int64)
+            most_probable(np.ascontiguousarray(probs), 0, states)
             probs = probs.round(8) if suffix == ".csv" else probs
             table = pd.DataFrame(probs.T, columns=fields.names[1:], copy=False)  # type: ignore[index]
             named = suffix != ".npy" and list(names) != list(map(str, range(len(names))))

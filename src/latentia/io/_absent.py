@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from latentia._numerics import Indices
+from latentia._timescale import scale_of
 from latentia.exceptions import InputError
 from latentia.io._cadence import Cadence, cadence_of
-from latentia.io._scale import scale_of
 
 _MOST_PER_ROW = 10  # inserted rows for each of the user's
 _ALWAYS_ALLOWED = 1000

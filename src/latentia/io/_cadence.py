@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from latentia._numerics import Indices, Mask
+from latentia._timescale import scale_of
 from latentia._validation import whole_number
-from latentia.io._scale import scale_of
 
 _MAJORITY = 0.6  # a regular series has more than this share of usual steps
 _JITTER = 0.1  # a usual step is within this share of the median

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from latentia._numerics import Indices
+from latentia._timescale import scale_of
 from latentia.exceptions import InputError
 from latentia.io._absent import Audit
-from latentia.io._scale import scale_of
 
 
 def is_newest_first(frame: pd.DataFrame, grouped: bool) -> bool:
@@ -17,7 +17,7 @@ def is_newest_first(frame: pd.DataFrame, grouped: bool) -> bool:
     known = frame[frame.index.notna()]
     if isinstance(frame.index, pd.RangeIndex) or not (scale := scale_of(known.index)):
         return False
-    if not (scale.dated or str(frame.index.name).casefold() == "year"):
+    if scale.dates is None and str(frame.index.name).casefold() != "year":
         return False
     ticks = pd.Series(scale.ticks)
     steps = (ticks.groupby(known.iloc[:, -1].to_numpy()) if grouped else ticks).diff()

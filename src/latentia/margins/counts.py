@@ -1,7 +1,7 @@
 """Laws of whole numbers, with the names and parameters of `scipy.stats`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +9,25 @@ from scipy.special import betainc, expit, gammainc, gammaincc, gammaln, logit, x
 
 from latentia._numerics import Array
 from latentia._numerics.span import Span
-from latentia._numerics.unit import Unit
+from latentia._numerics.unit import Unit, from_scores
 from latentia.exceptions import InputError
 from latentia.margins.differenced import OnAxes
 from latentia.margins.univariate import checked_numbers, weighted_moments
 from latentia.params import Axis
 
 _CHANCE = Axis(1e-12, 1 - 1e-12, "logit")
+
+
+def _reaches(tails: Unit, u: Unit) -> Any:
+    return np.where(u.p < 0.5, tails.p >= u.p, tails.q <= u.q) | np.isnan(u.p)
+
+
+def _first(up_to: Callable[[Array], Unit], u: Unit, low: Any, high: Any) -> Any:
+    """The least whole number above `low` whose CDF reaches u, as that of `high` does."""
+    while np.any(high - low > np.maximum(1, 1e-15 * high)):
+        enough = _reaches(up_to(middle := np.floor((low + high) / 2)), u)
+        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+    return high
 
 
 class Count(OnAxes):
@@ -67,20 +79,26 @@ class Count(OnAxes):
         return Span(self._up_to(np.ceil(y) - 1), self._up_to(np.floor(y)))
 
     def quantile(self, u: Unit) -> Any:
-        def reached(k: Array) -> Any:
-            tails = self._up_to(k)
-            return np.where(u.p < 0.5, tails.p >= u.p, tails.q <= u.q) | np.isnan(u.p)
+        """Where many levels share each law, its tails are tabulated once, between the extremes."""
+        shape, size = np.shape(self.moments[0]), np.size(u.p)
+        if size > 20 * math.prod(shape) and np.isfinite(u.z).all():
+            low, high = (self._searched(from_scores(z)) for z in (u.z.min(), u.z.max()))
+            low, width = low - 2, np.max(high - low) + 4
+            if width * math.prod(shape) < 3 * size:
+                table = self._up_to(np.add.outer(np.arange(width + 1), low))
+                cells = np.indices(shape, sparse=True)
+                return low + _first(lambda k: table[(k.astype(int), *cells)], u, 0.0, width)
+        return self._searched(u)
 
+    def _searched(self, u: Unit) -> Any:
         mean, sd = self.moments
         guess, margin = np.floor(mean + sd * u.z), np.ceil(2 + u.z**2 / 2)
-        low = np.where(reached(guess - margin), -1.0, np.maximum(guess - margin, -1))
+        passed = _reaches(self._up_to(guess - margin), u)
+        low = np.where(passed, -1.0, np.maximum(guess - margin, -1))
         high = np.maximum(guess + margin, 0)
-        while not (enough := reached(high)).all():
+        while not (enough := _reaches(self._up_to(high), u)).all():
             low, high = np.where(enough, low, high), np.where(enough, high, 2 * high + 1)
-        while (high - low > np.maximum(1, 1e-15 * high)).any():
-            enough = reached(middle := np.floor((low + high) / 2))
-            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-        return high
+        return _first(self._up_to, u, low, high)
 
 
 class Poisson(Count):

@@ -144,10 +144,20 @@ def covariate_values(each: Covariate, column: Any, data: Observations) -> Array:
 
 
 def seconds_of(index: Any) -> Array | None:
-    """A pandas index of times, as seconds on its own wall clock; one of numbers, as it is."""
+    """A pandas index of times, as seconds on its own wall clock; one of numbers, as it is.
+
+    Labels such as 20240131 and 1959Q2 are times.
+    """
+    if index is None or index.nlevels > 1 or index.hasnans:
+        return None
     if hasattr(index, "to_timestamp"):
         index = index.to_timestamp()
-    if index is None or index.dtype.kind not in "Miuf" or index.hasnans:
+    elif index.dtype.kind != "M" and not hasattr(index, "step"):  # a range holds row numbers
+        from latentia._timescale import scale_of  # which imports pandas
+
+        scale = scale_of(index)
+        index = index if scale is None or scale.dates is None else scale.dates
+    if index.dtype.kind not in "Miuf":
         return None
     if index.dtype.kind != "M":
         return index.to_numpy(dtype=float)

@@ -85,7 +85,7 @@ def _timings(indexes: Sequence[Any]) -> list[dict[str, float]]:
         return [counted]
     seconds = float(usual if np.mean(steps[regular] == usual) > 0.9 else steps[regular].mean())
     followed = {} if numbered else {"origin": float(stamps[0][0]), "seconds": seconds}
-    followed |= {"dated": False} if followed and indexes[0].dtype.kind in "iuf" else {}
+    followed |= {"dated": False} if followed and not hasattr(indexes[0], "year") else {}
     runs = np.diff(np.flatnonzero(~regular))
     if len(runs) > 1 and np.mean(runs == np.median(runs)) > 0.7:
         return [counted, followed]

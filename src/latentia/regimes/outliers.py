@@ -62,7 +62,9 @@ def find_outliers(
     model, rare = _without_rare_states(model, screened)
     mask, level = mask | rare, 0.0
     for _ in range(_ROUNDS):
-        refit = improve(model, hide(data, mask), max_iter=200)
+        kept = data.y[~(mask | data.missing)]
+        varies = (kept != kept[:1]).any()  # a stuck sensor has no law to fit
+        refit = improve(model, hide(data, mask), max_iter=200) if varies else None
         model = refit.model if refit and not refit.collapses else model
         flags = flag_outliers(
             untrimmed(model, data, level), data, alpha=alpha, correction=correction

@@ -204,10 +204,18 @@ class FitResult(Shown):
         refitted, unless the model was loaded and is not the maximum of these data.
         """
         trial, data = Trial(alpha, B, seed, n_jobs, progress), self.dataset.observations
-        better = None if self._fitted_here else improve(self.model, data, max_iter=5)
-        refit = self._fitted_here or bool(better and better.log_lik < self.log_lik + 0.05)
         with on_cluster(client):
-            return check(self.model, data, self.columns, refit, trial)
+            return check(self.model, data, self.columns, self._is_maximum(), trial)
+
+    def _is_maximum(self) -> bool:
+        if self._fitted_here:
+            return True
+        try:
+            self.dataset.observations.require_variation(self.columns)
+        except InputError:  # the likelihood of a stuck sensor has none
+            return False
+        better = improve(self.model, self.dataset.observations, max_iter=5)
+        return bool(better and better.log_lik < self.log_lik + 0.05)
 
     def test_states(
         self,
@@ -229,6 +237,7 @@ class FitResult(Shown):
         against = k + 1 if against is None else whole_number("against", against, 1)
         if abs(against - k) != 1:
             raise InputError(f"against must be one more or one fewer than {k}, not {against}")
+        self.dataset.observations.require_variation(self.columns)
         with on_cluster(client):
             return states_test(self.model, self.dataset.observations, against, trial)
 

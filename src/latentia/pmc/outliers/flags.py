@@ -2,12 +2,12 @@
 
 import logging
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from latentia._numerics import Array, Indices, Mask
+from latentia._numerics.bootstrap import checked_level
 from latentia._numerics.parallel import numerical_work
 from latentia._numerics.unit import Unit
 from latentia.exceptions import InputError
@@ -114,8 +114,7 @@ def _bh_threshold(p: Array, alpha: float) -> float:
 
 def check_flagging(data: Observations, alpha: Any = DEFAULT_ALPHA, correction: Any = None) -> None:
     require_one_channel(data)
-    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
-        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha!r}")
+    checked_level("alpha", alpha)
     if correction not in (None, "bonferroni", "bh"):
         raise InputError(f'correction must be None, "bonferroni" or "bh", not {correction!r}')
 

@@ -21,7 +21,7 @@ class Scale:
     ticks: Indices
     labels: Callable[[Indices], pd.Index]  # of any ticks, in the index's own kind
     day: int = 0  # ticks in a day, where they count from the midnight that starts 1970
-    dated: bool = True  # as opposed to bare numbers, which may be depths or ages
+    dates: pd.DatetimeIndex | None = None  # that the labels stand for, unless they are bare numbers
 
     def then(self, convert: Callable[[pd.Index], pd.Index]) -> "Scale":
         return replace(self, labels=lambda ticks: convert(self.labels(ticks)))
@@ -59,7 +59,7 @@ def _dates(index: pd.DatetimeIndex) -> Scale:
             lambda dates: dates.tz_localize(zone, np.ones(len(dates), bool), "shift_forward")
         )
     plain = Scale(index.asi8, lambda ticks: pd.Index(ticks.astype(index.dtype)), day)
-    return _months(index.to_numpy()) or plain
+    return replace(_months(index.to_numpy()) or plain, dates=index)
 
 
 def _months(stamps: Array) -> Scale | None:
@@ -95,7 +95,7 @@ def _integers(values: Indices) -> Scale:
                 break
         else:
             return _dates(dates).then(lambda dates: dates.strftime(form).astype(np.int64))
-    return Scale(values, pd.Index, dated=False)
+    return Scale(values, pd.Index)
 
 
 def _fractions(values: Array) -> Scale | None:
@@ -112,10 +112,9 @@ def _fractions(values: Array) -> Scale | None:
     years, months = np.divmod(ticks, 100)
     is_monthly = 1000 < years.min() < years.max() < 2200 and 1 <= months.min() <= months.max() <= 12
     if unit == 100 and is_monthly:  # such as 2023.12, 2024.01
-        return Scale(
-            12 * years + months - 1, lambda n: pd.Index((n // 12 * 100 + n % 12 + 1) / 100)
-        )
-    return Scale(ticks, lambda ticks: pd.Index(ticks / unit), dated=False)
+        dates = (12 * (years - 1970) + months - 1).astype("M8[M]").astype("M8[s]")
+        return _dates(pd.DatetimeIndex(dates)).then(lambda own: (100 * own.year + own.month) / 100)
+    return Scale(ticks, lambda ticks: pd.Index(ticks / unit))
 
 
 def _text(index: pd.Index) -> Scale | None:
