@@ -111,7 +111,8 @@ def improve(
         return log_liks[-1] + 8 * recent + 10 < needed
 
     settings = MleSettings(tol=GAP_TOLERANCE) if needs_grid(model, data) else MleSettings()
-    if model.copulas and (rough or model.joined):  # a lag's ridges are long, and its steps dear
+    # A lag's steps are dear. A very smooth chain's ridges rise too slowly for a loose tolerance.
+    if model.copulas and (model.joined or (rough and all(c.tau_k < 0.95 for c in model.copulas))):
         settings = MleSettings(tol=0.01)
     try:
         run = climb(ascend(model, data, settings, True, near), max_iter, give_up=hopeless)

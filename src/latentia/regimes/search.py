@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from latentia._checkpoints import NO_CHECKPOINT, Checkpoint
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
@@ -346,7 +348,18 @@ class Search:
             guesses, self.recipe.forms_of([*plain, model][0]), self.choices.copulas[0]
         )
         starts = [with_copulas(base, throughout(base, f)) for base in bases for f in families]
+        leaning = {np.sign(round(_lean(f.near(tau)), 6)): f for f in reversed(families)}
+        if k == 2 and {-1, 1} <= leaning.keys():  # the two states may lean opposite ways
+            for base, side in itertools.product(bases, (-1, 1)):
+                low, high = (throughout(base, leaning[way]) for way in (side, -side))
+                starts.append(with_copulas(base, {0: low[0], 3: high[3]}))
         return [*map(self.recipe.completed, starts)]
+
+
+def _lean(copula: CopulaVirt) -> float:
+    """How much denser the copula is in its low corner than in the opposite one."""
+    corner = np.array([0.02 if copula.tau_k > 0 else 0.98, 0.02])
+    return float(np.subtract(*copula.logpdf_array([corner, 1 - corner])))
 
 
 def _distinct(field: list[Candidate], places: int) -> tuple[list[Candidate], list[Candidate]]:
