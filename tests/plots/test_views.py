@@ -136,13 +136,19 @@ def test_hostile_names_stay_text(rng):
     assert {*HOSTILE, "$t^$", "$a^$", "_b"} <= written
 
 
+def test_whole_true_states_are_named_without_decimals():
+    figure = plots.overview([1.0, 2.0, 8.0, 9.0], truth=[1.0, 1.0, 2.0, 2.0])
+    keys = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert keys == ["true state 1", "true state 2"]
+
+
 def test_errors_are_counted_after_matching_the_labels():
     scene = gallery.run()
     found = pmc.classify(scene["model"], scene["data"])[0]
     truth = np.where(np.arange(1000) < 30, found, 1 - found)
     for labels in (truth, np.array(["wet", "dry"])[truth]):
         figure = plots.classification(scene["model"], scene["data"], truth=labels)
-        assert figure.legends[0].get_texts()[-1].get_text() == "errors: 3% of rows"
+        assert figure.legends[0].get_texts()[-1].get_text() == "errors: 3.00% of rows"
 
 
 def test_every_draw_is_a_path_of_the_posterior():

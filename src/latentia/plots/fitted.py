@@ -137,7 +137,8 @@ def pp_qq(source: Source, data: Any = None, *, ax: Axes | None = None) -> Figure
         given = chain.model.copula(*pair).conditional_cdf(uv[:, 1], uv[:, 0])
         _pp(panels[0, 2], given, style.pair_style(pair, k), "Copulas: PP")
     changes = [(i, j) for i, j in pairs if i != j]
-    legend(panels, _pair_keys(chain, [each.key for each in samples] + changes))
+    keys = _pair_keys(chain, [each.key for each in samples] + changes)
+    legend(panels, keys | {"a right model": line(GREY, linewidth=0.9)})
     return figure
 
 

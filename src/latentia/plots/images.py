@@ -85,6 +85,6 @@ def segmentation(image: Any, probs: Any, *, truth: Any = None, ax: Axes | None =
     if truth is not None:
         wrong = true_states(truth, states.shape, states) != states
         _show(panels[2], to_rgba_array([PALE, ALARM])[_thinned(wrong) * 1], probs.shape, "Errors")
-        keys[f"errors: {100 * wrong.mean():.3g}% of pixels"] = style.patch(ALARM)
+        keys[f"errors: {wrong.mean():.2%} of pixels"] = style.patch(ALARM)
     legend(panels, keys)
     return figure

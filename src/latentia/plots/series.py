@@ -97,7 +97,7 @@ def _classified(chain: Chain, probs: Array, truth: Any, ax: Axes | None) -> Figu
         panels[-1].broken_barh(spans, (0, 1), color=[(ALARM, a) for a in shades], linewidth=0.4)
         _strip(panels[-2], "truth")
         _strip(panels[-1], "errors")
-        keys[f"errors: {100 * np.mean(truth != states):.3g}% of rows"] = style.patch(ALARM)
+        keys[f"errors: {np.mean(truth != states):.2%} of rows"] = style.patch(ALARM)
     line.mark(panels)
     legend(panels, keys)
     return figure
@@ -185,6 +185,8 @@ def overview(
     chain.timeline.mark(panels[:, 0], ticks=5)
     if states is not None:
         labels = end_to_end(truth, states.shape, "the true states")
+        if labels.dtype.kind == "f":  # a table's 0 and 1 are read as floats
+            labels = np.char.mod("%.15g", labels)
         known = chain.states if labels.dtype.kind in "iu" and len(chain.states) >= k else None
         keys = {
             f"true {known[i] if known else f'state {style.literal(labels[row], 24)}'}": style.patch(

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from latentia.subjects import SubjectsComparison, SubjectsResult
 
 _MOST_PANELS, _MOST_LINES = 16, 300
+_SCORES = {"LME": "log model evidence (LME)", "BICint": "integrated BIC", "pseudoR2": "pseudo-R²"}
 
 
 def recovery(
@@ -57,6 +58,8 @@ def recovery(
         label(axes, f"{literal(name, 16)}, r = {r:.2f}", "true", "estimated")
         if show_line:
             style.diagonal(axes, x.mean())
+    keys = {"subject": line(ACCENT, marker=".")}
+    legend(panels, keys | {"estimated = true": line(GREY, linewidth=0.9)} if show_line else keys)
     if size:
         figure.set_size_inches(size)
     if show and style.to_pyplot(figure).canvas.required_interactive_framework:
@@ -84,9 +87,8 @@ def identifiability(
     names = [[literal(name, 24) for name in side] for side in shares.axes]
     style.heat_map(axes, image.to_rgba(shares.to_numpy()), texts, *names)
     label(axes, x="fitted", y="simulated")
-    label(
-        style.dressed(axes.figure.colorbar(image).ax), y=f"share of rounds won by {literal(metric)}"
-    )
+    score = _SCORES.get(metric, literal(metric))
+    label(style.dressed(axes.figure.colorbar(image).ax), y=f"share of rounds won, by\n{score}")
     return figure
 
 
