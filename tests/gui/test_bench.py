@@ -115,6 +115,20 @@ def test_a_population_and_one_of_its_individuals(bench):
     bench.export_all()
     assert pd.read_csv("individuals.csv")["id"].tolist() == ["a", "b", "c"]
     assert bench["_series"]["marks"]["filled"][0].tolist() == [65, 66, 100]
+    earlier = bench["_cards"]["b: Filled gaps"]
+    bench.analyse("forecast", "c", rows=2, level=90, sequence=2, future="")
+    assert list(bench["_cards"]) == ["c: Forecast", "b: Filled gaps", "Summary"]
+    assert bench["_cards"]["b: Filled gaps"] == earlier
+    assert bench["_exports"]["forecast.csv"] == "c: Forecast"
+    assert "gaps.csv" not in bench["_exports"]
+    bench.do("export", name="results.json", path="all.json", command="")
+    with open("all.json") as file:
+        results = json.load(file)
+    assert (results["individual"], results["text"]["b: Filled gaps"]) == ("c", earlier[0])
+    bench.analyse("errors", "b")
+    own, (name, *_) = bench["parameters"].loc["b"], bench["errors"].index
+    assert bench["errors"].loc[name].tolist() == [own[name + e] for e in ("", "_lower", "_upper")]
+    assert "NaN" not in bench["_cards"]["b: Intervals"][0]
 
 
 def test_a_forecast_with_covariates_needs_their_future(bench):

@@ -124,6 +124,8 @@ def test_a_table_of_trials(tab, server, tmp_path):
     tab.open(tmp_path / "study.csv")
     tab.pick("Models", "rw1a1b: Rescorla–Wagner learning with one rate")
     tab.pick("choices", "key")
+    tab.click("Fit")
+    tab.complains("Choose the columns for “rewards”.")
     tab.pick("rewards", "won")
     tab.click("Fit")
     tab.complains("in the column's “codes”")
@@ -159,8 +161,10 @@ def test_a_table_of_trials(tab, server, tmp_path):
     tab.pick("X (any columns, or numbers)", "block")
     tab.pick("Y", "won")
     tab.field("decay").fill("onestep")
+    tab.pick("Blocks, in which learning starts afresh", "block")  # off
     fit(tab)
     tab.go_to("Python")
+    tab.sees("'block': []")
     tab.sees("options={'decay': 'onestep'}")
 
 

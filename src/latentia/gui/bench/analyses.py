@@ -23,6 +23,11 @@ def _text(frame: Any, rows: int | None = _SHOWN_ROWS) -> str:
     return frame.to_string(max_rows=rows, min_rows=rows, float_format="{:.4g}".format)
 
 
+def _say(script: Script, title: str, text: str) -> None:
+    """An individual's cards bear its name, so that they stay when another is analysed."""
+    script.say(files.of_individual(script, title), text)
+
+
 def _quantiles(level: float) -> tuple[float, float, float]:
     if not 0 < (level or 0) < 100:
         raise InputError("The interval must hold between 0 and 100 %.")
@@ -47,7 +52,7 @@ def _impute(script: Script, level: float) -> None:
     )
     medians = laws.quantile_values[:, 1].reshape(holes.shape)
     _mark(script, "filled", laws.index, np.where(holes, medians, np.nan))
-    script.say("Filled gaps", f"{holes.sum():,} cells were filled.\n\n{_text(laws.to_frame())}")
+    _say(script, "Filled gaps", f"{holes.sum():,} cells were filled.\n\n{_text(laws.to_frame())}")
 
 
 def _forecast(script: Script, rows: int, level: float, sequence: int | None, future: str) -> None:
@@ -64,7 +69,7 @@ def _forecast(script: Script, rows: int, level: float, sequence: int | None, fut
     sequence = None if "names" in script else sequence
     options = {"sequence": sequence, "quantiles": _quantiles(level)}
     script.run("forecast = " + call("chain.forecast", literal(rows), *known, **options))
-    script.say("Forecast", _text(script["forecast"].to_frame()))
+    _say(script, "Forecast", _text(script["forecast"].to_frame()))
 
 
 def _outliers(script: Script, rate: float) -> None:
@@ -76,22 +81,37 @@ def _outliers(script: Script, rate: float) -> None:
     found = f"{len(flags.index):,} of {flags.n_tests:,} rows flagged, "
     found += f"at a false discovery rate of {rate:g} %."
     frame = flags.to_frame()[flags.flagged].drop(columns="flagged")
-    script.say("Outliers", found + f"\n\n{_text(frame)}" * bool(len(frame)))
+    _say(script, "Outliers", found + f"\n\n{_text(frame)}" * bool(len(frame)))
 
 
 def _check(script: Script) -> None:
     script.run("verdict = chain.check()")
-    script.say("Check of the fit", script["verdict"].summary())
+    _say(script, "Check of the fit", script["verdict"].summary())
+
+
+def _own_intervals(script: Script) -> None:
+    """A shrunk estimate is no maximum of the individual's likelihood, so that gives no errors."""
+    script.run(
+        f"own = parameters.loc[{literal(script['_individual'])}]",
+        "ends = {'estimate': '', 'lower': '_lower', 'upper': '_upper'}",
+        "errors = pd.DataFrame(\n"
+        "    {end: {name: own[name + ends[end]] for name in unshrunk} for end in ends}\n)",
+    )
+    text = "The parameters that differ between individuals, with 95 % intervals given the group:"
+    text += f"\n\n{_text(script['errors'], None)}"
+    _say(script, "Intervals", text if len(script["errors"]) else "All parameters are the group's.")
 
 
 def _errors(script: Script) -> None:
+    if "names" in script:
+        return _own_intervals(script)
     script.run("errors = chain.standard_errors()")
-    script.say("Standard errors", f"With 95 % intervals:\n\n{_text(script['errors'], None)}")
+    _say(script, "Standard errors", f"With 95 % intervals:\n\n{_text(script['errors'], None)}")
 
 
 def _one_more_state(script: Script) -> None:
     script.run("states_test = chain.test_states()")
-    script.say("One more state", script["states_test"].summary())
+    _say(script, "One more state", script["states_test"].summary())
 
 
 def _missingness(script: Script) -> None:
@@ -100,7 +120,7 @@ def _missingness(script: Script) -> None:
         script.run(
             f"missingness = {test}", progress_cb=lambda *_: report("fitting both mechanisms")
         )
-    script.say("Do the gaps depend on the state?", script["missingness"].summary())
+    _say(script, "Do the gaps depend on the state?", script["missingness"].summary())
 
 
 def _test(script: Script, name: str) -> None:
@@ -114,7 +134,7 @@ def _test(script: Script, name: str) -> None:
             f"{name} = {function}({arguments}, B={_REPLICATES})",
             progress_cb=lambda *_: report("replicates"),
         )
-    script.say(title, f"At the maximum of the likelihood:\n\n{script[name].summary()}")
+    _say(script, title, f"At the maximum of the likelihood:\n\n{script[name].summary()}")
 
 
 def _predictive_check(script: Script) -> None:
@@ -147,7 +167,6 @@ def analyse(script: Script, name: str, individual: Any, options: dict[str, Any])
             script.run("chain = result")
     elif individual != script["_individual"]:
         script.drop(_OF_CHAINS)
-        script.show(cards={"Summary": script["_cards"]["Summary"]})
         script.run(f"chain = chains[names.get_loc({literal(individual)})]")
         script.show(individual=individual, series=None)
         files.show_series(script)

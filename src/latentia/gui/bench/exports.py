@@ -110,6 +110,8 @@ def _results(script: Script, path: str) -> None:
     if "states" in script:
         counts = np.bincount(script["states"].ravel()).tolist()
         found["classification"] = {"counts": counts, "error_rate": script["error_rate"]}
+    if "_individual" in script:  # whom the tests below concern
+        found["individual"] = script["_individual"]
     for name in ("verdict", "states_test"):
         if name in script:
             found[name] = script[name].to_dict()
@@ -169,11 +171,16 @@ _EXPORTS = {
     "iterations.csv": Export("The estimator's iterations", _has("trace"), _iterations),
     "data.csv": Export("The table", _has("table"), _table("table.reset_index(drop=True)")),
 }
+_OF_ANALYSES = ("gaps.csv", "forecast.csv", "outliers.csv")
 
 
 def available(script: Script) -> dict[str, str]:
     """Titles, by the endings of the files' names."""
-    return {name: each.title for name, each in _EXPORTS.items() if each.is_ready(script)}
+    return {
+        name: files.of_individual(script, each.title) if name in _OF_ANALYSES else each.title
+        for name, each in _EXPORTS.items()
+        if each.is_ready(script)
+    }
 
 
 def export(script: Script, name: str, path: str, command: str) -> None:

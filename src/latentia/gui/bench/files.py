@@ -176,6 +176,11 @@ def whole(script: Script, name: str) -> str:
     return f"pd.concat({name})" if isinstance(script[name], list) else name
 
 
+def of_individual(script: Script, title: str) -> str:
+    """The title of an analysis; in a population, after the name of whom it concerns."""
+    return f"{script['_individual']}: {title}" if "_individual" in script else title
+
+
 def _axis(rows: pd.DataFrame, grouped: bool) -> dict[str, Any]:
     """Where the rows go: at their times or numbers, or else in turn."""
     index, turns = rows.index, np.arange(len(rows), dtype=float)

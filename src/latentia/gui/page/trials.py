@@ -75,13 +75,14 @@ class TrialsForm:
         return choice(label, self._names, self._called(like), empty, multiple=True)
 
     def _called(self, role: str) -> list[str]:
-        return [name for name in self._names if name.casefold() == role.casefold()][:1]
+        return [name for name in self._names if name.strip().casefold() == role.casefold()][:1]
 
     def _lay_out(self) -> None:
         """A field for each column and option of the chosen models."""
         self._models.props["display-value"] = ", ".join(self._models.value)
         fits = [MODELS[name].fit for name in self._models.value]
         roles = {r: c for fit in fits for r, c in fit.model().columns.items() if r[0] != "_"}
+        self._needed = [role for role, column in roles.items() if column.default is None]
         parts = {
             (role, c.shape, c.n_codes, c.default is None): partial(self._role, role, c)
             for role, c in roles.items()
@@ -107,7 +108,8 @@ class TrialsForm:
                 menu = choice(label, known, source, empty, multiple=True, new_value_mode="add")
             else:
                 source = source or next(iter(self._called(role)), None)
-                menu = choice(role, self._names, source, empty)
+                # The library takes a column of the role's name, so its menu cannot be emptied.
+                menu = choice(role, self._names, source, "" if self._called(role) else empty)
             if column.n_codes:
                 usual, given = ", ".join(map(str, range(column.n_codes))), codes and codes.value
                 spelling = ui.input(f"{role} codes", placeholder=usual, value=given or "")
@@ -177,8 +179,12 @@ class TrialsForm:
         if not (self._subject.value and self._models.value):
             raise InputError("Choose the column of subjects, and a model.")
         roles, columns = self._roles.items(), self._chosen_columns()
+        if lacking := [f"“{role}”" for role in self._needed if role not in columns]:
+            raise InputError(f"Choose the columns for {', '.join(lacking)}.")
+        if self._block.value or self._called("block"):  # left out, that column would be taken
+            columns["block"] = self._block.value
         options = {
-            "columns": columns | ({"block": self._block.value} if self._block.value else {}),
+            "columns": columns,
             "codes": {
                 role: words(codes.value) for role, (_, codes) in roles if codes and codes.value
             },
