@@ -21,7 +21,7 @@ class Shown:
         Args:
             command: The command or code that made the result. By default, the call is rebuilt.
             check: For a chain, whether to run `check()`, or a verdict that it gave. By default
-                it is run unless the data are so many that it would take minutes.
+                it is run unless the data are so many that it would take a minute.
         """
         from latentia.plots import report
 

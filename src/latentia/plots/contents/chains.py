@@ -27,7 +27,7 @@ from latentia.regimes.checks.verdict import Verdict
 from latentia.regimes.summary import render
 from latentia.segmentation import Segmentation
 
-_CHECKED_WORK = 2e7  # parameters × states × cells, up to which a report runs `check` unasked
+_CHECKED_WORK = 5e6  # parameters × states × cells, up to which a report runs `check` unasked
 _NO_MODEL_DATA = "A model file holds no data, so there is nothing to draw or check."
 
 
