@@ -1,7 +1,7 @@
 """The size and the power of each test of `latentia.diagnostics`, at a level of 5 %.
 
 `python -m benchmarks.calibration [WORD ...] [--sets N]` runs the rows whose text holds every word.
-The whole table takes about half an hour on one core.
+The whole table takes over an hour on one core.
 """
 
 import argparse
