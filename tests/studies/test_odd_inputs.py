@@ -34,10 +34,18 @@ def test_seasons_keep_their_phase_where_the_index_skips(index, ticks, period, tm
     y = pd.Series(Y - 4 * STATES + 5 * np.sin(2 * np.pi * ticks / period), index)
     result = latentia.fit(y, 1, season=period, **PLAIN)
     assert result.model.margins[0].params["scale"] < 1.1
-    if ticks is not ROWS or len(set(np.diff(index))) == 1:
+    if index is not DAYTIME:
         loaded = latentia.load(result.save(tmp_path / "m.toml"))
-        parts = loaded.score(y.iloc[:125]) + loaded.score(y.iloc[125:])
+        parts = loaded.score(y.iloc[:127]) + loaded.score(y.iloc[127:])
         assert parts == pytest.approx(result.log_lik)
+
+
+def test_a_working_week_keeps_its_phase_on_later_data(tmp_path):
+    days = pd.bdate_range("2024-01-03", periods=400)
+    wave = pd.Series(5 * np.cos(2 * np.pi * days.day_of_week / 5), days)
+    result = latentia.fit(wave.iloc[:240] + Y - 4 * STATES, 1, season=5, **PLAIN)
+    later = latentia.load(result.save(tmp_path / "m.toml"), wave.iloc[333:391])
+    assert later.forecast(5).mean == pytest.approx(wave.iloc[391:396].to_numpy(), abs=0.5)
 
 
 def test_row_numbers_are_not_taken_for_times():

@@ -115,7 +115,8 @@ def _reader(model: Any, table: LineOptions) -> tuple[Any, dict[str, Any]]:
         [*columns, *options["beside"]],
         {place: names for place, names in enumerate(levels) if names},
         time=options["time"] or (),
-        dated=model.design.origin is not None and model.design.dated,
+        dated=bool(model.design.timetable)
+        or (model.design.origin is not None and model.design.dated),
         **{key: options[key] for key in ("by", "missing", "sep", "decimal", "dayfirst")},
     )
     return reader, options
@@ -134,6 +135,11 @@ class _Feed:
         from latentia.pmc.observing import seconds_of
 
         seconds: Any = seconds_of(pd.DatetimeIndex([line.date]))
+        if timetable := self._design.timetable:  # it places the first row, and the rest are counted
+            self.stream.clock = (
+                self.stream.clock if self._started else float(timetable.number(seconds[0]))
+            )
+            return
         tick = round((seconds[0] - self._design.origin) / self._design.seconds)
         absent = min(int(tick - self.stream.clock), _LONGEST_GAP) if self.stream.n_rows else 0
         self.stream.clock = float(tick - max(absent, 0))

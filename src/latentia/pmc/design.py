@@ -16,6 +16,7 @@ from latentia.exceptions import InputError
 from latentia.params import Effects
 
 MAX_COLUMNS = 500
+_WEEK = 7 * 86_400
 
 
 class _Frozen(BaseModel):
@@ -40,6 +41,41 @@ class Season(_Frozen):
     harmonics: int = Field(1, ge=1, le=MAX_COLUMNS)
 
 
+class Timetable(_Frozen):
+    """Where seasons count the rows of a series that is closed at the same hours every week."""
+
+    first: float  # the first and last rows that were fitted, in seconds since 1970
+    last: float
+    rows: int = Field(ge=1)
+    seconds: float = Field(gt=0)  # a step
+    open: list[tuple[float, float]]  # spans of the week, in seconds from the start of a Thursday
+
+    @classmethod
+    def of(cls, stamps: Array, seconds: float) -> Timetable | None:
+        """None unless a weekly timetable accounts for nearly all the rows that are skipped."""
+        slots = np.unique(stamps % _WEEK)
+        runs = np.split(slots, np.flatnonzero(np.diff(slots) > 1.15 * seconds) + 1)
+        if len(runs) > 100 or seconds > _WEEK / 7:
+            return None
+        spans = [(float(run[0]), float(run[-1]) + seconds) for run in runs]
+        first, last = float(stamps[0]), float(stamps[-1])
+        table = cls(first=first, last=last, rows=len(stamps), seconds=seconds, open=spans)
+        return table if abs(table._between(first, last) / len(stamps) - 1) < 0.1 else None
+
+    def _between(self, start: float, end: float) -> int:
+        """The open steps from one time to another."""
+        (opens, closes), (weeks, times) = np.array(self.open).T, np.divmod([start, end], _WEEK)
+        spent = weeks * np.sum(closes - opens)
+        spent += np.clip(times[:, None] - opens, 0, closes - opens).sum(axis=1)
+        return round(float(spent[1] - spent[0]) / self.seconds)
+
+    def number(self, stamp: float) -> int:
+        """A row's number, counted from the nearer end of the fit, which may have had holidays."""
+        if stamp < (self.first + self.last) / 2:
+            return self._between(self.first, stamp)
+        return self.rows - 1 + self._between(self.last, stamp)
+
+
 class Design(_Frozen):
     """The `[design]` table. Seasons count steps of `seconds` from `origin`; without it, rows."""
 
@@ -49,6 +85,7 @@ class Design(_Frozen):
     seconds: float = Field(1.0, gt=0)
     dated: bool = True  # if not, `origin` and `seconds` are in the units of an index of numbers
     count_rows: bool = False  # even where an index of row numbers skips
+    timetable: Timetable | None = None  # which gives counting its start, from a time
 
     @model_validator(mode="after")
     def _distinct_columns(self) -> Design:

@@ -164,6 +164,14 @@ def seconds_of(index: Any) -> Array | None:
     return (index.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
+def first_time(index: Any) -> float | None:
+    """In seconds, if the index holds dates."""
+    seconds = seconds_of(index)
+    if seconds is None or (index.dtype.kind in "iuf" and seconds[0] == index[0]):
+        return None
+    return float(seconds[0])
+
+
 def is_numbered(index: Any) -> bool:
     return index is not None and index.dtype.kind in "iu"
 
@@ -190,6 +198,8 @@ def clock_of(design: Design, data: Observations, indexes: Sequence[Any], start: 
                     "or give start, the number of rows since the first that was fitted"
                 )
             pieces.append(np.round((seconds - design.origin) / design.seconds))
+        elif start is None and design.timetable and (first := first_time(index)) is not None:
+            pieces.append(design.timetable.number(first) + np.arange(length))
         elif start is None and is_numbered(index):
             rises = np.diff(numbers := index.to_numpy(np.int64))
             followed = (

@@ -16,11 +16,18 @@ from latentia.margins import Margin
 from latentia.margins.layers import Layers, by_channel, relayered
 from latentia.margins.regression import takes_effects
 from latentia.params import Effects
-from latentia.pmc.design import Covariate, Design
+from latentia.pmc.design import Covariate, Design, Timetable
 from latentia.pmc.drivers import Drivers
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations, as_floats
-from latentia.pmc.observing import clock_of, design_matrix, is_numbered, joined, seconds_of
+from latentia.pmc.observing import (
+    clock_of,
+    design_matrix,
+    first_time,
+    is_numbered,
+    joined,
+    seconds_of,
+)
 from latentia.regimes.dataset import Dataset, categories_of
 
 FEATURES = ("location", "scale", "transitions")
@@ -68,7 +75,7 @@ def _seasons(season: Any, rows: int) -> dict[float, int | None]:
     return {float(period): count for period, count in given}
 
 
-def _timings(indexes: Sequence[Any]) -> list[dict[str, float]]:
+def _timings(indexes: Sequence[Any]) -> list[dict[str, Any]]:
     """The ways to place rows in their seasons, likelier first: by the index, or by counting.
 
     The two differ where the index skips. Skips that recur, as weekends do, suggest counting.
@@ -80,12 +87,14 @@ def _timings(indexes: Sequence[Any]) -> list[dict[str, float]]:
         return [{}]
     regular = np.abs(steps - (usual := np.median(steps))) < 0.15 * usual
     numbered = usual == 1 and is_numbered(indexes[0])
-    counted: dict[str, float] = {"count_rows": True} if numbered else {}
+    counted: dict[str, Any] = {"count_rows": True} if numbered else {}
     if regular.mean() < 0.5:
         return [counted]
     seconds = float(usual if np.mean(steps[regular] == usual) > 0.9 else steps[regular].mean())
     followed = {} if numbered else {"origin": float(stamps[0][0]), "seconds": seconds}
     followed |= {"dated": False} if followed and not hasattr(indexes[0], "year") else {}
+    if len(indexes) == 1 and first_time(indexes[0]) is not None and not regular.all():
+        counted["timetable"] = Timetable.of(stamps[0], seconds)
     runs = np.diff(np.flatnonzero(~regular))
     if len(runs) > 1 and np.mean(runs == np.median(runs)) > 0.7:
         return [counted, followed]
@@ -233,13 +242,13 @@ def regression_for(
         "seasons": [{"period": period, "harmonics": count} for period, count in most.items()],
     }
 
-    def placed(timing: dict[str, float]) -> Design:
+    def placed(timing: dict[str, Any]) -> Design:
         design = validated(Design, table | timing, "covariates")
         data.clock = clock_of(design, data, dataset.indexes, None)
         data.x = design_matrix(design, data, columns)
         return design
 
-    def misfit(timing: dict[str, float]) -> float:
+    def misfit(timing: dict[str, Any]) -> float:
         waves = enumerate(placed(timing).names)
         return _misfit(data, [c for c, name in waves if name.startswith(("cos1@", "sin1@"))])
 

@@ -101,9 +101,7 @@ class Swaps:
             swap for pair, sample in enumerate(samples) for swap in self._of_pair(pair, sample)
         ]
         for swap in [*swaps, *(self._of_all_pairs() if model.K > 1 else ())]:
-            copulas = with_copulas(model, swap.copulas).copulas
-            changed = [c.name for c in copulas] != [c.name for c in model.copulas]
-            if changed and (any(c.n_params for c in copulas) or not recipe.choices.plain):
+            if any(model.copulas[pair].name != c.name for pair, c in swap.copulas.items()):
                 yield swap
         for forms in () if self.few else recipe.families(None):
             if forms != recipe.forms_of(model):
@@ -150,7 +148,9 @@ def settled(
         swaps, start, bar = Swaps(best.model, recipe, few), best, best.score + 0.1
         for trial in _trials(swaps.promising(data, spent)):
             luck = sum(swap.luck for swap in trial)
-            other = refit(swaps.applied(trial), rival=bar + luck)
+            model = swaps.applied(trial)
+            is_plain = recipe.choices.plain and not any(c.n_params for c in model.copulas)
+            other = None if is_plain else refit(model, rival=bar + luck)  # it has its own track
             score = sound_score(filter(None, [other])) - luck
             if other and score > bar:
                 best, bar = other, score + 0.1

@@ -30,6 +30,7 @@ logger = logging.getLogger("latentia")
 
 DEFAULT_ALPHA = 1e-3
 _BH_ROUNDS = 10
+_WINDOW = 32  # rows on each side of a flag
 # A flag whose p-value is under this share of the threshold is hardly ever false.
 _DECISIVE = 0.03
 
@@ -61,7 +62,7 @@ class _Gate:
     """Filters the data with some rows hidden, on one lattice for as long as that will serve."""
 
     def __init__(self, model: PMCModel, data: Observations, nodes: int | None) -> None:
-        self.predictor = Predictor(model, data)
+        self.predictor, self._given = Predictor(model, data), model
         self.model, self.data, self.nodes = self.predictor.model, data, nodes
         self._planner: Planner | None = None
         self._lattice: Lattice | None = None
@@ -90,12 +91,29 @@ class _Gate:
         self.p = p_values(self.pit)
         return self.predictor.impossible | (self.p < threshold)
 
+    def _foreseen(self, flagged: Mask, threshold: float) -> Mask:
+        """The flags as they settle in windows around these: a guess that saves whole passes."""
+        counts = np.pad(np.cumsum(flagged), _WINDOW, mode="edge")
+        counts[:_WINDOW] = 0
+        before, after = counts[: -2 * _WINDOW], counts[2 * _WINDOW :]
+        rows = np.flatnonzero(after > before)
+        if len(flagged) < 200 * _WINDOW or not 0 < len(rows) < len(flagged) / 4:
+            return flagged
+        gate = _Gate(self._given, self.data.excerpted(rows), self.nodes)
+        gate.look(self.predictor.impossible[rows])
+        gate.settle(threshold)
+        guess = flagged.copy()
+        guess[rows] = gate.hidden
+        return guess & (counts[_WINDOW:-_WINDOW] > before)  # a window's first rows lack a past
+
     def settle(self, threshold: float) -> None:
         """Hide exactly the rows that fall under the threshold when those before them are hidden.
 
         A row's p-value depends only on earlier rows, so each pass settles at least one more.
         """
+        first = True
         while not np.array_equal(flagged := self._flagged(threshold), self.hidden):
+            flagged, first = self._foreseen(flagged, threshold) if first else flagged, False
             # A long run of flags that is still growing is tried at twice its length.
             rows = np.flatnonzero(flagged)
             breaks = np.flatnonzero(np.diff(rows, prepend=-2, append=-2) != 1)

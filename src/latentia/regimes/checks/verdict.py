@@ -133,7 +133,9 @@ def check(
     failures.sort(key=lambda n: -sizes[n])
     findings = [finding(found[n], bool(z[n] > 0), model, data, columns) for n in failures]
     if failures and not refit:
-        findings.insert(0, "The model's parameters were not fitted to these data. Try fitting it.")
+        findings.insert(
+            0, "The model is not the best fit to these data alone. Try fitting it to them."
+        )
     return Verdict(
         fits=not failures,
         p_value=min(row["p_value"] for row in rows),
