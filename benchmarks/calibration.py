@@ -65,6 +65,19 @@ def plain(n: int, **margin: Any) -> Source:
     return Source(f"plain HMM{margins}, n = {n:,}", lambda rng: pmc.simulate(model, n, rng)[1])
 
 
+def two_channels(n: int, jointly: bool) -> Source:
+    """In each state both channels are normal. Their joint law is normal too, or else a cross."""
+    model = pmc.PMCModel.from_dict(gaussian_hmm(2))
+
+    def draw(rng: Rng) -> np.ndarray:
+        states, y = pmc.simulate(model, n, rng)
+        x = y - 2 * states
+        second = x + rng.normal(size=n) if jointly else x * rng.choice([-1, 1], n)
+        return np.column_stack([y, second + 2 * states])
+
+    return Source(f"plain HMM, d = 2{', normal only one by one' * (not jointly)}, n = {n}", draw)
+
+
 def markov(copula: str, tau: float, n: int, **extras: float) -> Source:
     """One state, and standard normal margins."""
     tables = {"model": {"variant": "HMC-DN", "K": 1}, "prior": {"A": [[1.0]]}}
@@ -297,12 +310,18 @@ def _on_parts() -> Iterator[Study]:
     def margins(y: np.ndarray, seed: int) -> list[bool]:
         return [row["p_value"] <= 0.05 for row in rows(tests.margin_adequacy, None, 79, y, seed)]
 
+    def joint(y: np.ndarray, seed: int) -> list[bool]:
+        found = rows(tests.margin_adequacy, None, 19, y, seed)
+        return [row["p_value"] <= 0.05 for row in found if row["channel"] == "all"]
+
     sources = hidden("Gauss", 400), hidden("Clayton", 1000)
     for staying, pairs in ((True, "stay"), (False, "switch")):
         yield Study(
             f"`copula_gof`, B = 19, pairs that {pairs}", partial(copulas, staying), *sources
         )
     yield Study("`margin_adequacy`, B = 79", margins, plain(400), plain(400, dist="t", df=3))
+    sources = two_channels(400, True), two_channels(400, False)
+    yield Study("`margin_adequacy`, B = 19, joint laws", joint, *sources)
 
 
 def _neyman() -> Iterator[Study]:
