@@ -17,6 +17,7 @@ UNSPLIT = "\x1f"  # the separator of a one-column file: a character that text do
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 _HEAD = re.compile(r"(?:\s*.*){0,400}")
 _NUMBER_OR_TIME = re.compile(r"[-+−]?(?:[.,]?\d[-+\d\s.,:/'’eETZ]*(?<!,)|(?i:inf))")
+_CENSORED = re.compile(r"[<>≤≥] ?[-+−]?[.,\d]+")
 
 Row = tuple[int, list[str]]  # a line number, from 1, and the cells of the row that starts there
 
@@ -157,6 +158,8 @@ def _layout_for(head: str, sep: str, wanted: set[str], missing: frozenset[str]) 
     line, header = max(rows[:start], key=rank, default=(0, []))
     if header and len(header) != width and lines[line - 1].startswith("#"):
         line, header = rows[start - 1][0], []  # comments above a table without a header
+    if _CENSORED.fullmatch(" ".join(filter(is_text, header))):
+        line, header, start = line - 1, [], start - 1  # a reading such as <0.1 is no name
     first_line = line + 1 + sum(cell.count("\n") for cell in header)
     if not header and width > 1:
         first_line = rows[start][0]

@@ -290,8 +290,11 @@ class Search:
         if track and len(self.choices.copulas) > 1:
             found += self._settled(found, self.sample)
             for escape in self._race(self._other_shapes(best_first(found)[0], seeds), 12)[:1]:
-                if escape.score > sound_score(found) - 2 * escape.penalty / k:
-                    found += [escape, *self._settled([escape], self.sample)]
+                if escape.score > (bar := sound_score(found)) - 2 * escape.penalty / k:
+                    # The best of many families wins a little by luck, unless more rows will judge.
+                    luck = math.log(len(self.choices.copulas)) * (self.sample is self.data)
+                    others = [escape, *self._settled([escape], self.sample)]
+                    found += [other for other in others if not bar < other.score < bar + luck]
         for data, leader in self._leaders.items():
             if data is not self.sample:
                 found = self._carried(found, data)
