@@ -22,7 +22,7 @@ COMMANDS = [
     f"fit {SERIES}",
     f"fit {SERIES} -k 2 --copulas none --plot out.png --report out.html",
     "fit-large whole.npy -k 2",
-    f"check {SERIES} -m model.toml --replicates 19",
+    f"check {SERIES} -k 2 --copulas none --replicates 19",
     f"impute {SERIES} -m model.toml",
     f"forecast {SERIES} -m model.toml --horizon 24",
     f"outliers {SERIES} -m model.toml",

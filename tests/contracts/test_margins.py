@@ -77,6 +77,7 @@ def test_density_cdf_and_quantiles(margin, law, size, rng):
         ("weibull_max", {"c": 2.0}),
         ("genpareto", {"c": -0.3}),
         ("chi", {"df": 3.0}),
+        ("betaprime", {"a": 0.02, "b": 3.0, "scale": 1e16}),
         ("nct", {"df": 5.0, "nc": 1.0}),
     ],
 )

@@ -48,6 +48,17 @@ def test_a_working_week_keeps_its_phase_on_later_data(tmp_path):
     assert later.forecast(5).mean == pytest.approx(wave.iloc[391:396].to_numpy(), abs=0.5)
 
 
+def test_a_slice_keeps_its_phase_after_a_holiday_and_among_sequences():
+    days = pd.bdate_range("2024-01-03", periods=242).delete([30, 101])
+    y = pd.Series(Y - 4 * STATES + 5 * np.cos(2 * np.pi * ROWS / 5), days)
+    for data in (y, [y.iloc[:133], y.iloc[133:]]):
+        result = latentia.fit(data, 1, season=5, **PLAIN)
+        assert result.model.margins[0].params["scale"] < 1.1
+        for first in (3, 52, 111, 207):
+            part = y.iloc[first : first + 25]
+            assert result.score(part) == result.score(part, start=first)
+
+
 def test_row_numbers_are_not_taken_for_times():
     result = latentia.fit(pd.Series(Y, HOURS[:240]), 1, season=24, **PLAIN)
     with pytest.raises(InputError, match="follow the clock"):

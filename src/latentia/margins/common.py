@@ -296,7 +296,11 @@ class _BetaPrimeScore(Tabulated):
 
     def direct(self, s: Any) -> Any:
         a, b, share = self.parameter, self.second, from_logit(s)
-        return Unit(betainc(a, b, share.p), betainc(b, a, share.q)).z
+        p, q = betainc(a, b, share.p), betainc(b, a, share.q)
+        # A share near 1 has lost digits, so its tail comes from the other unless it is small.
+        return Unit(
+            where((s > 0) & (q < 0.999), 1 - q, p), where((s < 0) & (p < 0.999), 1 - p, q)
+        ).z
 
 
 class BetaPrime(_Positive):

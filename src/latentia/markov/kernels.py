@@ -281,17 +281,26 @@ def viterbi(
     for j in range(k):
         scores[j] = carried[j]
     # A state this far behind the leader is no state's best source: the leader reaches all sooner.
-    reach = np.full(k, -np.inf)
+    reach, spans = np.full(k, -np.inf), np.zeros((k, 2), np.uintp)
     if log_transition is not None:
         for i in range(k):
             reach[i] = log_transition[i].min() - 1e-6
-    count, leader = k, 0
+            targets = np.flatnonzero(log_transition[i] > -np.inf)
+            spans[i, 0], spans[i, 1] = (targets[0], targets[-1] + 1) if len(targets) else (0, 0)
+    count, leader, bests, firsts = k, 0, np.empty(k), np.zeros(k, np.int64)
     for t in range(len(starts)):
-        top = -np.inf
+        top, wide = -np.inf, log_transition is not None and k > 4 and not starts[t]
+        if log_transition is not None and wide:  # across the targets, in SIMD
+            bests[:] = -np.inf
+            for i in live[:count]:
+                lead, row = scores[i], log_transition[i]
+                for j in range(spans[i, 0], spans[i, 1]):
+                    score, held = lead + row[j], bests[j]
+                    firsts[j] = i if score > held else firsts[j]
+                    bests[j] = score if score > held else held
         for j in range(k):
-            best, source = -np.inf, 0
-            for n in range(count if k > 4 else k):
-                i = live[n] if k > 4 else n
+            best, source = (bests[j], firsts[j]) if wide else (-np.inf, 0)
+            for i in range(0 if wide else k):
                 if log_transition is None:
                     score = scores[i] + log_weights[i, j, t]
                 else:

@@ -28,7 +28,7 @@ class Steps(Protocol):
     n_states: int
     starts: Mask  # the rows that begin a sequence
     initial: Array
-    # A matrix shared by all steps, with no entry under 1e-100; or None.
+    # A matrix shared by all steps, with no entry under 1e-100 (but for Viterbi); or None.
     transition: Array | None
 
     def log_weights(self, rows: slice) -> tuple[Array, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -44,36 +44,40 @@ class Season(_Frozen):
 class Timetable(_Frozen):
     """Where seasons count the rows of a series that is closed at the same hours every week."""
 
-    first: float  # the first and last rows that were fitted, in seconds since 1970
-    last: float
-    rows: int = Field(ge=1)
     seconds: float = Field(gt=0)  # a step
     open: list[tuple[float, float]]  # spans of the week, in seconds from the start of a Thursday
+    # Times, in seconds since 1970, with their rows' numbers: the first, and each after a holiday.
+    anchors: list[tuple[float, int]] = Field(min_length=1)
 
     @classmethod
-    def of(cls, stamps: Array, seconds: float) -> Timetable | None:
+    def of(cls, sequences: Sequence[Array], seconds: float) -> Timetable | None:
         """None unless a weekly timetable accounts for nearly all the rows that are skipped."""
+        stamps = np.unique(np.concatenate(sequences))
         slots = np.unique(stamps % _WEEK)
         runs = np.split(slots, np.flatnonzero(np.diff(slots) > 1.15 * seconds) + 1)
         if len(runs) > 100 or seconds > _WEEK / 7:
             return None
         spans = [(float(run[0]), float(run[-1]) + seconds) for run in runs]
-        first, last = float(stamps[0]), float(stamps[-1])
-        table = cls(first=first, last=last, rows=len(stamps), seconds=seconds, open=spans)
-        return table if abs(table._between(first, last) / len(stamps) - 1) < 0.1 else None
+        table = cls(seconds=seconds, open=spans, anchors=[(float(stamps[0]), 0)])
+        steps = np.diff(table._open_steps(stamps))
+        counted = np.where(np.isin(stamps[1:], [each[0] for each in sequences]), steps, 1)
+        if len(late := np.flatnonzero(counted != steps)) > min(len(stamps) / 10, 2000):
+            return None
+        later = zip(stamps[late + 1].tolist(), counted.cumsum()[late].tolist(), strict=True)
+        return table.model_copy(update={"anchors": [*table.anchors, *later]})
 
-    def _between(self, start: float, end: float) -> int:
-        """The open steps from one time to another."""
-        (opens, closes), (weeks, times) = np.array(self.open).T, np.divmod([start, end], _WEEK)
-        spent = weeks * np.sum(closes - opens)
-        spent += np.clip(times[:, None] - opens, 0, closes - opens).sum(axis=1)
-        return round(float(spent[1] - spent[0]) / self.seconds)
+    def _open_steps(self, stamps: Any) -> Any:
+        """Since the first anchor."""
+        weeks, times = np.divmod(np.append(self.anchors[0][0], stamps), _WEEK)
+        spent = sum(weeks * (b - a) + np.clip(times - a, 0, b - a) for a, b in self.open)
+        return np.round((spent - np.ravel(spent)[0]) / self.seconds).astype(np.int64)[1:]
 
     def number(self, stamp: float) -> int:
-        """A row's number, counted from the nearer end of the fit, which may have had holidays."""
-        if stamp < (self.first + self.last) / 2:
-            return self._between(self.first, stamp)
-        return self.rows - 1 + self._between(self.last, stamp)
+        """The number of the row at this time."""
+        time, row = max(
+            (each for each in self.anchors if each[0] <= stamp), default=self.anchors[0]
+        )
+        return row + int(np.diff(self._open_steps([time, stamp]))[0])
 
 
 class Design(_Frozen):
@@ -109,7 +113,7 @@ class Design(_Frozen):
     def names(self) -> list[str]:
         return [*(name for each in self.covariates for name in each.names), *self._waves]
 
-    @cached_property
+    @property
     def scales(self) -> Array:
         scales = [each.scale for each in self.covariates for _ in each.names]
         return np.array(scales + [1.0] * len(self._waves))

@@ -56,7 +56,7 @@ def viterbi(model: PMCModel, Y: Any, *, gap_nodes: int | None = None) -> Any:
     """
     data, model = observe(model, Y), expanded(model)
     if not needs_grid(model, data):
-        return data.split(owned(model, markov.viterbi(ChainSteps(model, data))))
+        return data.split(owned(model, markov.viterbi(ChainSteps(model, data, floor=0.0))))
     steps = filtered(model, data, gap_nodes).steps
     path = markov.viterbi(steps)
     probs, pairs = np.eye(model.K)[path].T, np.empty((model.K, model.K, len(path)))

@@ -1,5 +1,6 @@
 """A model and its data as the step weights that the recursions consume."""
 
+import contextlib
 import copy
 import logging
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._validation import whole_number
 from latentia.copulas.intervals import log_link
-from latentia.exceptions import InputError
+from latentia.exceptions import IncompatibleObservationError, InputError
 from latentia.markov import ForwardPass
 from latentia.pmc.channels.filter import ScoreFilter
 from latentia.pmc.channels.kernels import Pulls
@@ -27,6 +28,7 @@ logger = logging.getLogger("latentia")
 
 GAP_TOLERANCE = 1e-3  # nats
 _FINEST_LEVEL = 7
+_LEAST_SHARED = 1e-100  # in a matrix that all steps share, so that no state is lost to underflow
 
 
 def needs_grid(model: PMCModel, data: Observations) -> bool:
@@ -66,7 +68,8 @@ class _ClosedFilter(ScoreFilter):
 class ChainSteps:
     """ln q(j, y′ | i, y) for every step. `whole` asks for K×K weights even for a plain chain.
 
-    If the model has phases, the states here are those, and `model` is its expanded chain.
+    If the model has phases, the states here are those, and `model` is its expanded chain. With a
+    `floor`, a plain chain's steps share its matrix, whose entries are raised to that.
     """
 
     def __init__(
@@ -75,13 +78,16 @@ class ChainSteps:
         data: Observations,
         whole: bool = False,
         lattice: Lattice | None = None,
+        floor: float | None = None,
     ) -> None:
         model = expanded(model)
         self.model, self.data, self.locate = model, data, data.locate
         self.n_states, self.starts, self.initial = model.K, data.starts, model.prior.initial
-        matrix = model.prior.transition
+        matrix = (
+            model.prior.transition if floor is None else np.maximum(model.prior.transition, floor)
+        )
         whole = bool(whole or model.copulas or model.pair_margins or model.drivers or model.joined)
-        plain = not whole and matrix.min() > 1e-100
+        plain = not whole and (floor is not None or matrix.min() > _LEAST_SHARED)
         self.transition, self.closing = matrix if plain else None, data.closing
         if plain and data.opening:  # which is all of row 0's weight
             self.initial = np.ones(model.K)
@@ -161,6 +167,24 @@ def check_nodes(nodes: Any) -> Any:
     return whole_number("gap_nodes", nodes, 2, MAX_NODES)
 
 
+def _floored(steps: ChainSteps, options: dict[str, bool]) -> ForwardPass | None:
+    """Zeros among many states need dear K×K steps, unless a floor in their place changes nothing.
+
+    It does not if one that is 1e10 times higher gives every row the same density.
+    """
+    model, data = steps.model, steps.data
+    if steps.transition is not None or model.K < 5 or len(data) < 1000 or model.owners is not None:
+        return None
+    low, high = (ChainSteps(model, data, floor=_LEAST_SHARED * n) for n in (1, 1e10))
+    if low.transition is None:
+        return None
+    with contextlib.suppress(IncompatibleObservationError):  # the exact steps will name the row
+        run = ForwardPass(low, **{**options, "by_row": True})
+        if np.abs(run.log_liks - ForwardPass(high, by_row=True).log_liks).max() < 1e-9:
+            return run
+    return None
+
+
 def filter_chain(
     model: PMCModel, data: Observations, nodes: int | Grid | None = None, **options: bool
 ) -> ForwardPass:
@@ -172,7 +196,8 @@ def filter_chain(
     check_nodes(nodes)
     task, model = (model, id(data), nodes), expanded(model)
     if not needs_grid(model, data):
-        return ForwardPass(ChainSteps(model, data), **options)
+        steps = ChainSteps(model, data)
+        return _floored(steps, options) or ForwardPass(steps, **options)
 
     def on(grid: Grid) -> ForwardPass:
         steps = ChainSteps(model, data, lattice=Lattice(model, grid))

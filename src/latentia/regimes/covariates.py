@@ -93,8 +93,8 @@ def _timings(indexes: Sequence[Any]) -> list[dict[str, Any]]:
     seconds = float(usual if np.mean(steps[regular] == usual) > 0.9 else steps[regular].mean())
     followed = {} if numbered else {"origin": float(stamps[0][0]), "seconds": seconds}
     followed |= {"dated": False} if followed and not hasattr(indexes[0], "year") else {}
-    if len(indexes) == 1 and first_time(indexes[0]) is not None and not regular.all():
-        counted["timetable"] = Timetable.of(stamps[0], seconds)
+    if first_time(indexes[0]) is not None and not regular.all():
+        counted["timetable"] = Timetable.of(stamps, seconds)
     runs = np.diff(np.flatnonzero(~regular))
     if len(runs) > 1 and np.mean(runs == np.median(runs)) > 0.7:
         return [counted, followed]

@@ -77,7 +77,9 @@ class Swaps:
                 luck = math.log(len(families)) * (rival.n_params >= current.n_params)
                 yield Swap(pair, type(rival), {pair: rival}, luck=luck / (1 + familiar))
         if current.n_params and CopulaProduct in self.families:
-            yield Swap(pair, CopulaProduct, {pair: CopulaProduct()})
+            familiar = not within and type(current) in self.own
+            luck = -math.log(len(families)) / (1 + familiar)  # which `current` has had
+            yield Swap(pair, CopulaProduct, {pair: CopulaProduct()}, luck=luck)
 
     def _of_all_pairs(self) -> Iterator[Swap]:
         """Copulas between different states rest on few steps: they may be noise, or all alike."""
@@ -143,19 +145,19 @@ def settled(
     refit: Callable[..., Candidate | None],
 ) -> Candidate:
     """Swap families for as long as that raises the score on `data` by more than luck would."""
-    spent: set[Any] = set()
+    given, spent = best, set[Any]()
     for _ in range(_ROUNDS):
         swaps, start, bar = Swaps(best.model, recipe, few), best, best.score + 0.1
         for trial in _trials(swaps.promising(data, spent)):
             luck = sum(swap.luck for swap in trial)
-            model = swaps.applied(trial)
-            is_plain = recipe.choices.plain and not any(c.n_params for c in model.copulas)
-            other = None if is_plain else refit(model, rival=bar + luck)  # it has its own track
+            other = refit(swaps.applied(trial), rival=bar + luck)
             score = sound_score(filter(None, [other])) - luck
             if other and score > bar:
                 best, bar = other, score + 0.1
             elif len(trial) == 1 and score < start.score:
                 spent.add(trial[0][:2])
+        if recipe.choices.plain and not any(c.n_params for c in best.model.copulas):
+            return given  # plain chains have a track of their own
         if best is start:
             break
         if best.score > start.score + 10:  # so much has changed that all get another turn
