@@ -270,6 +270,7 @@ def test_what_is_typed_ahead_of_the_server_is_kept(tab, tmp_path):
     tab.open(path)
     tab.pick("Models", "rw1a1b: Rescorla–Wagner learning with one rate")
     tab.text("Each parameter").click()
+    expect(tab.field("Highest")).to_be_visible()  # the server opens the panel
     with tab.unanswered():
         tab.pick("rewards", "won")
         tab.field("Highest").fill("50")
@@ -281,6 +282,7 @@ def test_what_is_typed_ahead_of_the_server_is_kept(tab, tmp_path):
     expect(tab.field("choices codes")).to_have_value("a, b")
 
     tab.go_to("Model")
+    expect(tab.field("Name")).to_be_visible()
     with tab.unanswered():
         tab.pick("Variant", "HMC-DN: hidden chain, copulas")
         typed = {"Name": "well", "Prior from 0 to 0": "0.5", "Rows": "77", "Most iterations": "9"}
