@@ -27,9 +27,10 @@ KINDS = {
     "several": [(np.c_[LEVEL, RNG.normal(size=120)], "norm", "scale")],
 }
 PAGE = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+SECTION = PAGE.split("## What works with what")[1].split("\n## ")[0]
 HEADER, _, *LINES = (
     [cell.strip() for cell in line.split("|")[1:-1]]
-    for line in re.findall(r"^\|.*", PAGE.split("## What works with what")[1], re.MULTILINE)
+    for line in re.findall(r"^\|.*", SECTION, re.MULTILINE)
 )
 
 
