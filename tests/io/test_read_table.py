@@ -8,7 +8,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from latentia.exceptions import CSVLoadError, InputError
-from latentia.io import _text, read_table
+from latentia.io import LineReader, _text, read_table
 
 SAME_TABLE = {
     "plain": "a,b\n1.5,20\n-2.25,1300\n4,7\n",
@@ -199,6 +199,9 @@ def test_a_padded_title_above_a_table_that_begins_with_words(saved):
         ('n,y\na,1\n",2\n",3\nb,4\n', "line 3 opens a quote that takes in the next 1 row"),
         ('y,n\n1,a\n2,"b\n3,c\n4,d"\n5,e\n', "line 3 opens a quote that takes in the next 2 row"),
         ("t,y\n1,2.5\n2,3.5\n3,1\nMean,2.3\nStd. dev.,1.1\n", "line 6.*summary row"),
+        ("t,y\n1,2\n#3,4\n5,6\n", "line 3.*starts a comment"),
+        ("t,y\n# 2024-01-01,2\n2024-01-02,4\n2024-01-03,6\n", "line 2.*starts a comment"),
+        ("rat,y\nA,2\n#B,4\n#B,5\nC,6\n", "line 3.*starts a comment"),
         (b"\x1f\x8b\x08\x00", "compressed with gzip"),
         (b"\x93NUMPY\x01\x00", "fit-large"),
     ],
@@ -206,6 +209,26 @@ def test_a_padded_title_above_a_table_that_begins_with_words(saved):
 def test_what_is_not_data_is_refused(saved, content, message):
     with pytest.raises(CSVLoadError, match=message):
         read_table(saved(content), "y")
+
+
+@pytest.mark.parametrize("first", [("#1", "#1", "#2"), ("7", "#DIV/0!", "#N/A")])
+def test_a_hash_may_start_data(saved, first):
+    table = saved("# rig 4\nn,y\n{},1\n{},2\n{},3\n".format(*first))
+    assert read_table(table, "y")["y"].tolist() == [1, 2, 3]
+
+
+def test_a_group_has_one_spelling(saved):
+    with pytest.raises(CSVLoadError, match=r"line 4.*'rat1' is also spelled 'Rat1'"):
+        read_table(saved("id,y\nRat1,1\n,\nrat1,2\nRat2,3\n"), "y", by="id")
+
+
+def test_a_stream_skips_comments_and_no_other_lines():
+    def values(*lines, **options):
+        return [row.values for row in map(LineReader(["y"], **options).read, lines) if row]
+
+    assert values("t,y", "1,2", "#2,4", "# pump off", "3,6", time=["t"]) == [[2], [6]]
+    assert values("y,z", "1,2", "#N/A,4", "#DIV/0!,4") == [[1], [None], [None]]
+    assert values("id,y", "#1,2", "#2,4", by="id") == [[2], [4]]
 
 
 def test_long_notes_and_names_are_data(saved):

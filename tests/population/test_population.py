@@ -70,6 +70,23 @@ def test_the_group_and_the_individuals_are_recovered(study, result):
     assert "decisively favour parameters that vary" in result.summary()
 
 
+def test_an_individuals_errors_are_those_of_its_posterior(study, result):
+    tables = [chain.standard_errors().loc[LOCS + STAYS] for chain in result.individuals]
+    misses = np.hstack([study.means, study.stays]) - [own["estimate"] for own in tables]
+    assert 0.8 < np.std(misses / [own["se"] for own in tables]) < 1.2
+    uppers = result.parameters.loc[3, [name + "_upper" for name in LOCS + STAYS]]
+    assert tables[3]["upper"].to_numpy() == pytest.approx(uppers.to_numpy(float))
+    with pytest.raises(InputError, match="fit it with the population"):
+        result.adapt(study.y[0]).standard_errors()
+
+
+def test_a_stuck_sensor_has_no_errors_of_its_own(result, tmp_path):
+    stuck = result.pooled.apply(np.ones(30))
+    with pytest.raises(InputError, match="every value of 'y' is 1"):
+        stuck.standard_errors()
+    assert "No standard errors" in stuck.report(tmp_path / "r.html", check=False).read_text()
+
+
 @pytest.mark.parametrize("integration", ["cubature", "nodes"])
 def test_the_marginal_likelihood_and_its_maximum_match_quadrature(small, integration):
     y = small.y[:5, :60].copy()

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 MISSING_WORDS = frozenset(
     ["", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "null", "none"]
 )
+# How a comment starts, and a spreadsheet's #N/A, #DIV/0! or ##### does not.
+COMMENT = re.compile(r"#(?!###|(?i:N/?[AVD])\b|[A-Z/0]+[!?])")
 _GROUPERS = " '’\u00a0\u2009\u202f"
 
 

@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from latentia.exceptions import CSVLoadError
-from latentia.io._cells import fold, is_word, possible_marks, proven_marks, split_codes, to_number
+from latentia.io._cells import (
+    COMMENT,
+    fold,
+    is_word,
+    possible_marks,
+    proven_marks,
+    split_codes,
+    to_number,
+)
 from latentia.io._layout import UNSPLIT, WHITESPACE, checked_marks, filled_width, split_rows
 from latentia.io._table import Missing, quoted
 from latentia.io._times import parse_dates
@@ -76,6 +84,10 @@ class LineReader:
     @property
     def grouped(self) -> bool:
         return bool(self._by_places)
+
+    @property
+    def _starts_with_name(self) -> bool:
+        return 0 in [*self._by_places, *(self._places[n] for n in self._categories)]
 
     def _split(self, text: str, sep: str) -> list[str]:
         if sep != WHITESPACE and '"' not in text:  # the usual line, far quicker
@@ -197,7 +209,7 @@ class LineReader:
         if not self.settled and not (text.strip(' \t,;|"') and self._settle(text)):
             return None
         labelled = self.timed or self.grouped
-        if text.startswith("#") and not (self._categories or labelled or fold(text) in self._words):
+        if COMMENT.match(text) and not (self._starts_with_name or fold(text) in self._words):
             return None
         if not text.strip(' \t,;|"' if labelled else " ") and self._most > 1:
             return None

@@ -13,6 +13,7 @@ import pandas as pd
 from latentia.exceptions import CSVLoadError
 from latentia.io._body import Body
 from latentia.io._cells import (
+    COMMENT,
     fold,
     is_word,
     plain,
@@ -63,6 +64,8 @@ class Table:
         time = labels[0] if len(times) == 1 else None
         self._cells = self._body.parse(labels, self._words, self._likely_decimal, time)
         self._check_ending()
+        if "\n#" in text and not headed:
+            self._check_comments()
         if labels:  # an empty row has no time and belongs to no sequence
             self._cells = self._cells[self._cells.notna().any(axis=1)]
         self.names = [n for n in self.names if self._headings.get(n) or self._cells[n].count()]
@@ -73,6 +76,14 @@ class Table:
             is_statistic = _STATISTIC.fullmatch(word) and str(column.iloc[0])[:1].isdigit()
             if (is_statistic or _SUMMARY.fullmatch(word)) and (column == cell).sum() == 1:
                 raise self.fault(name, len(column) - 1, "starts a summary row; delete it")
+
+    def _check_comments(self) -> None:
+        """A row that was commented out may be a gap or no step at all, so it is not skipped."""
+        if (cells := self._cells.iloc[:, 0].dropna()).dtype.kind not in "iufM":
+            marked = cells.str.match(COMMENT.pattern) & ~cells.str.casefold().isin(self._words)
+            if marked.any() and not marked.all():
+                problem = "starts a comment; delete the line, or the # if the row is data"
+                raise self.fault(self.names[0], marked.idxmax(), problem)
 
     def find(self, name: str) -> str | None:
         """Return the column that a name means, regardless of case if that is unambiguous."""
@@ -157,6 +168,12 @@ class Table:
             None if fold(cell) in self._no_names or to_number(cell, ".") in self._codes else cell
             for cell in distinct.str.normalize("NFC")
         ]
+        self._check_spellings(name, names, codes)
+        column = pd.Categorical([*names, None]).take(codes)
+        return pd.Series(column, index=cells.index)
+
+    def _check_spellings(self, name: str, names: Iterable[Any], codes: Any) -> None:
+        """Refuse `names` that would quietly count as two. `codes` has each row's place in them."""
         spellings: dict[str, str] = {}
         for code, spelling in enumerate(names):
             key = unicodedata.normalize("NFKC", spelling or "").casefold().rstrip(". ")
@@ -165,18 +182,15 @@ class Table:
                 key, spelling
             ) != spelling:
                 problem = f"is also spelled {spellings[key]!r}; make them alike, or more different"
-                raise self.fault(name, cells.index[np.argmax(codes == code)], problem)
-        column = pd.Categorical([*names, None]).take(codes)
-        return pd.Series(column, index=cells.index)
+                raise self.fault(name, self._cells.index[np.argmax(codes == code)], problem)
 
     def groups(self, name: str) -> pd.Series:
         """Return a column of labels, none of them empty."""
         codes, distinct = pd.factorize(cells := self.text(name))
         if cells.hasnans:
-            raise self.fault(
-                name, cells.isna().idxmax(), "is empty, but the by option needs a label"
-            )
-        return pd.Series(distinct.str.normalize("NFC")[codes], index=cells.index)
+            raise self.fault(name, cells.isna().idxmax(), "is empty, but each row needs a label")
+        self._check_spellings(name, labels := distinct.str.normalize("NFC"), codes)
+        return pd.Series(labels[codes], index=cells.index)
 
     def times(self, names: list[str], dayfirst: bool | None) -> pd.Index:
         """Return the joined columns as datetimes, numbers or text labels."""

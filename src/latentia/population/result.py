@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,8 @@ class PopulationResult(Population, Shown):
         def make(number: int) -> FitResult:
             prior = Prior(self.coordinates, self.law, self.law.design[number])
             theta, dataset = self.fit.means[number], self._source.dataset(number)
-            return IndividualResult(prior, theta, dataset, self.reason, self.converged)
+            deviations = partial(self._deviations, number)
+            return IndividualResult(prior, theta, dataset, self.reason, self.converged, deviations)
 
         if self._source.is_list:
             return [*map(make, range(len(self.names)))]
@@ -163,6 +164,10 @@ class PopulationResult(Population, Shown):
             loadings @ loadings.T, self.group.index[varies], self.group.index[varies]
         )
 
+    def _deviations(self, who: int | slice) -> Array:
+        """The named parameters' posterior sds, on the scales of their links."""
+        return np.sqrt(np.vecdot(self._slopes @ self.fit.total_covariances[who], self._slopes))
+
     @cached_property
     @numerical_work()
     def parameters(self) -> pd.DataFrame:
@@ -170,7 +175,7 @@ class PopulationResult(Population, Shown):
         own = self.law.varies | self.law.effects[1:].any(axis=0)
         differs = self._slopes[:, own].any(axis=1)
         linked = np.array([*map(self.coordinates.linked, self.fit.means)])
-        margin = Z * np.sqrt(np.vecdot(self._slopes @ self.fit.total_covariances, self._slopes))
+        margin = Z * self._deviations(slice(None))
         values = self.coordinates.natural(np.stack([linked, linked - margin, linked + margin]))
         names = [
             name + end for name in self.group.index[differs] for end in ("", "_lower", "_upper")

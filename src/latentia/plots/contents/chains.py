@@ -77,7 +77,10 @@ def _transitions(fit: Mapping[str, Any]) -> list[Any]:
 def _errors(result: FitResult) -> list[Any]:
     if not result.record.errors and (result._dataset is None or result.n_params > MAX_PARAMETERS):
         return ["No standard errors were computed."]
-    table = as_frame(result.record.errors) if result.record.errors else result.standard_errors()
+    try:
+        table = as_frame(result.record.errors) if result.record.errors else result.standard_errors()
+    except InputError as error:
+        return [f"No standard errors were computed: {error}."]
     columns = intervals(table) | {
         "standard error": ["" if math.isnan(se) else f"{se:.2g}" for se in table["se"]]
     }

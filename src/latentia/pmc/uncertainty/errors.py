@@ -130,6 +130,7 @@ def estimates(
         raise InputError(
             f"the model has {model.n_params:,} parameters; standard errors take {MAX_PARAMETERS:,}"
         )
+    data.require_variation(columns)
     rows = _from_information(model, data, columns, level)
     if method == "information":
         return rows
