@@ -7,6 +7,7 @@ from scipy import signal, stats
 
 from latentia import diagnostics as d
 from latentia._diagnostics.multipliers import keyed_normals
+from latentia._diagnostics.symmetry import _on_ranks, _ranked_again
 from latentia.copulas import CopulaClayton, CopulaGaussian, CopulaTawn1
 from latentia.exceptions import InputError
 from tests.oracles.diagnostics import ecdf, symmetry
@@ -33,6 +34,18 @@ def test_statistics_follow_their_definitions(digits):
     assert d.exchangeability_statistic(*uv.T) == pytest.approx(symmetry(uv, False), abs=1e-12)
     expected = ((ecdf(uv, uv) - uv.prod(axis=1)) ** 2).sum()
     assert d.rosenblatt_statistic(*uv.T) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("radial", [True, False])
+@pytest.mark.parametrize("n", [4, 63, 64, 65, 1100])
+def test_a_replicate_is_the_statistic_of_the_mirrored_points_ranked_again(n, radial, rng):
+    points = np.array([np.arange(n), rng.permutation(n)])
+    mirrored, coins = rng.random(n) < 0.5, rng.random((2, n)) < 0.5
+    images = n - 1 - points if radial else points[::-1]
+    moved = np.where(mirrored, images, points)
+    moved = moved + (mirrored != np.take_along_axis(coins, moved, axis=1)) / 2
+    partners = _ranked_again(np.argsort(points), np.argsort(images), mirrored, coins)
+    assert _on_ranks(partners, radial) == pytest.approx(symmetry(ranked(moved.T), radial))
 
 
 def test_the_tests_rank_their_data():

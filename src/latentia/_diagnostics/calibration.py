@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from latentia._diagnostics import multipliers
 from latentia._diagnostics.inputs import vector
-from latentia._numerics import Array
+from latentia._numerics import Array, Indices
 from latentia._numerics.bootstrap import GROUP, checked_level, monte_carlo_p, replicates, valid
 from latentia._numerics.compiled import kernel
-from latentia._numerics.quadrants import GROUP_LANES, places
+from latentia._numerics.quadrants import GROUP_LANES
+from latentia._numerics.ranks import places
 from latentia._numerics.registers import add_row, scratch
 from latentia._validation import generator, one_of, whole_number
 from latentia.copulas.observations import Observations
@@ -87,11 +88,15 @@ class Calibration:
         whole_number("block_length", self.block_length, 1, self.n // 2)
         return sample
 
-    def untied(self, sample: Observations) -> tuple[Array, Array]:
-        """Ranks over n + 1, with ties broken at random: a tie would pass for misfit."""
-        noise = generator(self.seed).random((2, self.n)) / (2 * self.n + 2)
-        u, v = ((places(np.argsort(x)) + 1) / (self.n + 1) for x in sample.uv.T + noise)
-        return u, v
+    def untied(self, sample: Observations) -> Indices:
+        """(2, n) ranks from 0, with ties broken at random: a tie would pass for misfit."""
+        rng, ranks = generator(self.seed), []
+        for side in sample.rankings:
+            tied = (side.reach - side.below > 1).any()
+            ranks.append(
+                places(np.argsort(side.keys + rng.random(self.n) / 2)) if tied else side.keys
+            )
+        return np.array(ranks)
 
     def multiplied(self, process: Callable[[Array], Array]) -> Array:
         """Replicates of Σ_i G_i²/n², where `process` turns (n, GROUP) multipliers into G."""

@@ -1,7 +1,7 @@
 """Kolmogorov–Smirnov tests in any number of dimensions (Naaman 2021)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._diagnostics.inputs import finite, probabilities
-from latentia._numerics import Array
+from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.bootstrap import checked_level, monte_carlo_p, replicates
+from latentia._numerics.compiled import kernel
 from latentia._numerics.quadrants import orthant_totals
+from latentia._numerics.ranks import Ranking, places
+from latentia._numerics.sweeps import mark, marks_below, new_marks
 from latentia._validation import numbers
 from latentia.exceptions import InputError
 
@@ -45,14 +48,12 @@ def _rows(name: str, sample: ArrayLike) -> Array:
     return finite(name, rows.reshape(len(rows), -1))
 
 
-def _corners(rows: Array) -> Array:
-    """The points, and the componentwise maxima of those that are lowest in some coordinate."""
-    corners = [rows] if rows.shape[1] > 1 else []
-    for column in rows.T:
-        order = np.argsort(column)
-        maxima = np.maximum.accumulate(rows[order])
-        corners.append(maxima[np.append(np.diff(column[order]) > 0, True)])
-    return np.concatenate(corners)
+def _corners(columns: Array, orders: Iterable[Indices]) -> Iterator[Array]:
+    """The componentwise maxima of the points that are lowest along each axis, given its order."""
+    for axis, order in enumerate(orders):
+        points = columns.take(order, axis=1)
+        last_of_tie = np.append(points[axis, 1:] > points[axis, :-1], True)
+        yield np.maximum.accumulate(points, axis=1, out=points).compress(last_of_tie, axis=1)
 
 
 def _verdict(
@@ -103,7 +104,8 @@ def mks_1samp(
     rows, alpha = _rows("the sample", sample), _checked(alpha, asymptotic, B)
     if not callable(cdf):
         raise InputError(f"cdf must be a function of one point, not {cdf!r:.60}")
-    (n, d), corners = rows.shape, np.unique(_corners(rows), axis=0)
+    n, d = rows.shape
+    corners = np.unique(np.hstack([rows.T, *_corners(rows.T, np.argsort(rows.T))]).T, axis=0)
     before, m = np.nextafter(corners, -np.inf), len(corners)
     totals = orthant_totals(rows, np.concatenate([corners, before]))
     # Only a law with atoms, which show as ties, has limits from the left that differ.
@@ -127,11 +129,47 @@ def mks_1samp(
     return _verdict(float(np.abs(shares - expected).max()), [n], d, alpha, asymptotic, draws)
 
 
-def _gap(first: Array, second: Array) -> float:
-    corners = np.concatenate([_corners(first), _corners(second)])
-    signed = np.repeat([len(second), -len(first)], [len(first), len(second)])[:, None]
-    totals = orthant_totals(np.concatenate([first, second]), corners)(signed.astype(float))
-    return float(np.abs(totals).max()) / (len(first) * len(second))
+@kernel
+def _largest_gap(keys: Indices, m: int, seen: Indices, asked: Indices) -> int:
+    """m·n times the gap at corners that ascend along the first axis, as in `sweep`.
+
+    The keys of the first sample's m points lie below m + n, and the second's are raised by that.
+    """
+    size = len(keys)
+    marks, entered, firsts, largest = new_marks(2 * size), 0, 0, 0
+    for corner in range(len(seen)):
+        while entered < seen[corner]:
+            mark(marks, keys[entered])
+            firsts, entered = firsts + (keys[entered] < size), entered + 1
+        first, second = marks_below(marks, asked[corner]), marks_below(marks, size + asked[corner])
+        largest = max(largest, abs(first * (size - m) - (second - firsts) * m))
+    return largest
+
+
+class _Pooled:
+    """Two samples together, ranked once for all the ways to split them."""
+
+    def __init__(self, columns: Array) -> None:
+        first = Ranking(columns[0])
+        others = [Ranking(column[first.order]) for column in columns[1:]]
+        self._rows = first.order
+        self._reach = np.array([first.reach, *(axis.by_row(axis.reach) for axis in others)])
+        self._orders = [np.arange(len(first.order)), *(axis.order for axis in others)]
+        self._heights = places(self._orders[-1])
+
+    def gap(self, in_first: Mask) -> float:
+        """The largest gap between the CDFs, at the points and at either sample's corners."""
+        reach, in_first, m = self._reach, in_first[self._rows], int(np.count_nonzero(in_first))
+        corners, (d, size) = [reach], reach.shape
+        for side in (in_first, ~in_first) if d > 1 else ():
+            corners += _corners(reach, [order.compress(side[order]) for order in self._orders])
+        if d > 2:
+            totals = orthant_totals(reach.T * 1.0, np.hstack(corners).T * 1.0)
+            largest = np.abs(totals(in_first[:, None] * float(size) - m)).max()
+        else:
+            keys = self._heights + ~in_first * np.int32(size)
+            largest = max(_largest_gap(keys, m, cells[0], cells[-1]) for cells in corners)
+        return float(largest) / (m * (size - m))
 
 
 def mks_2samp(
@@ -153,13 +191,13 @@ def mks_2samp(
     alpha, (n, d) = _checked(alpha, asymptotic, B), first.shape
     if second.shape[1] != d:
         raise InputError(f"the samples have {d} and {second.shape[1]} columns, which must be equal")
-    pooled = np.concatenate([first, second])
+    pooled, in_first = _Pooled(np.hstack([first.T, second.T])), np.arange(n + len(second)) < n
 
     def permuted(rng: np.random.Generator) -> float:
-        return _gap(*np.split(pooled[rng.permutation(len(pooled))], [n]))
+        return pooled.gap(rng.permutation(in_first))
 
     draws = None if B is None else replicates(permuted, B, seed, n_jobs)
-    return _verdict(_gap(first, second), [n, len(second)], d, alpha, asymptotic, draws)
+    return _verdict(pooled.gap(in_first), [n, len(second)], d, alpha, asymptotic, draws)
 
 
 def mks_test(

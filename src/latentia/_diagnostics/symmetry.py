@@ -1,7 +1,6 @@
 """Tests that a copula equals its mirror image: through the centre, or across the diagonal."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,12 @@ from scipy.sparse import csr_array
 
 from latentia._diagnostics.calibration import MIN_N, MULTIPLIERS, Calibration
 from latentia._diagnostics.inputs import probabilities
-from latentia._numerics import Array, Indices
+from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.bootstrap import replicates
-from latentia._numerics.quadrants import Quadrants, places
+from latentia._numerics.compiled import kernel, subroutine
+from latentia._numerics.quadrants import Quadrants
+from latentia._numerics.ranks import Ranking, places
+from latentia._numerics.sweeps import mark, marks_below, new_marks
 
 
 @dataclass(frozen=True)
@@ -47,23 +49,15 @@ def _mirror(points: Array, radial: bool) -> Array:
     return 1 - points if radial else points[::-1]
 
 
-def _distance(points: Array, counts: Array, radial: bool) -> float:
-    """From the counts at or below the (2, n) points, and then below their images."""
-    n = points.shape[1]
-    gaps = (counts[:n] - counts[n:]) / n
-    if radial:
-        gaps += 1 - points[0] - points[1]
-    return float(gaps @ gaps)
-
-
 def _statistic(u: ArrayLike, v: ArrayLike, radial: bool) -> float:
     u = probabilities("u", u)
     points = np.array([u, probabilities("v", v, len(u))])
     if len(u) < MIN_N:
         return math.nan
     sample = Quadrants(*points)
-    cells = sample.cells(*np.hstack([points, _mirror(points, radial)]))
-    return _distance(points, sample.totals(cells), radial)
+    own, images = (sample.totals(sample.cells(*at)) for at in (points, _mirror(points, radial)))
+    gaps = (own - images) / len(u) + radial * (1 - points.sum(axis=0))
+    return float(gaps @ gaps)
 
 
 def radial_symmetry_statistic(u: ArrayLike, v: ArrayLike) -> float:
@@ -76,43 +70,76 @@ def exchangeability_statistic(u: ArrayLike, v: ArrayLike) -> float:
     return _statistic(u, v, radial=False)
 
 
-def _on_ranks(n: int, radial: bool) -> Callable[[Array], float]:
-    """The statistic on the ranks of (2, n) values without ties, which need no search."""
-    levels = np.arange(1, n + 1) / (n + 1)
-    opposite = np.searchsorted(levels, 1 - levels, side="right")
-
-    def statistic(values: Array) -> float:
-        sample = Quadrants(*values)
-        ranks = np.array([places(sample.orders[0]), sample.slots])
-        cells = np.hstack([ranks + 1, opposite[ranks] if radial else ranks[::-1] + 1])
-        return _distance(levels[ranks], sample.totals(cells), radial)
-
-    return statistic
+@subroutine
+def _opposite(rank: int, n: int) -> int:
+    """How many ranks are at or below the image of one. Rounding decides about the last of them."""
+    return n - rank - (1 - (rank + 1) / (n + 1) < (n - rank) / (n + 1))
 
 
-def _randomised(points: Array, radial: bool, plan: Calibration) -> Array:
+@kernel
+def _on_ranks(partners: Indices, radial: bool) -> float:
+    """`_statistic` of the ranks (k, partners[k]), which need no sort and no search."""
+    n, total = len(partners), 0.0
+    marks, excess = new_marks(n), np.zeros(n, np.int32)
+    owners = np.empty(0 if radial else n, np.int32)
+    for k in range(len(owners)):
+        owners[partners[k]] = k
+    for k in range(n):
+        point = n - 1 - k if radial else owners[k]  # whose image stands in line with point k
+        reach = _opposite(partners[point], n) if radial else point + 1
+        sees_it = (partners[k] < reach) & (not radial or _opposite(point, n) > k)
+        excess[point] -= marks_below(marks, reach) + sees_it
+        excess[k] += marks_below(marks, partners[k]) + 1
+        mark(marks, partners[k])
+    for k in range(n):
+        total += (excess[k] / n + radial * (n - 1 - k - partners[k]) / (n + 1)) ** 2
+    return total
+
+
+@kernel
+def _ranked_again(own: Indices, images: Indices, mirrored: Mask, coins: Mask) -> Indices:
+    """The partners, once some points are mirrored. (2, n) tell whose point or image has each rank.
+
+    At a rank, one point may have stayed and one may have arrived; a coin puts them in order.
+    """
+    n = len(mirrored)
+    heights, partners = np.empty(n + 1, np.int32), np.empty(n + 1, np.int32)
+    for axis in (1, 0):
+        filled = 0
+        for rank in range(n):
+            for arriving in (coins[axis, rank], not coins[axis, rank]):
+                point = images[axis, rank] if arriving else own[axis, rank]
+                present = mirrored[point] == arriving
+                if axis:  # an absent point is written too, which saves a branch on a coin
+                    heights[point if present else n] = filled
+                else:
+                    partners[filled] = heights[point]
+                filled += present
+    return partners[:n]
+
+
+def _randomised(rows: Indices, partners: Indices, radial: bool, plan: Calibration) -> Array:
     """Mirror each run of rows on the toss of a coin, and rank again (Beare and Seo 2020)."""
     n, length = plan.n, plan.block_length
-    statistic, images = _on_ranks(n, radial), _mirror(points, radial)
-    runs = np.arange(n + length) // length
+    own = np.array([np.arange(n, dtype=np.int32), places(partners)])
+    images = (own[:, ::-1] if radial else own[::-1]).copy()
 
     def replicate(rng: np.random.Generator) -> float:
-        noise = rng.random(2 * n + runs[-1] + 2)
-        start = int(noise[-1] * length)
-        mirrored = (noise[2 * n : -1] < 0.5)[runs[start : start + n]]
-        return statistic(
-            np.where(mirrored, images, points) + noise[: 2 * n].reshape(2, n) / (2 * n)
-        )
+        coins = np.unpackbits(np.frombuffer(rng.bytes(3 * n // 8 + 2), np.uint8)).view(bool)
+        runs = coins[2 * n :][: n // length + 2]
+        mirrored = (runs.repeat(length)[rng.integers(length) :] if length > 1 else runs)[rows]
+        return _on_ranks(_ranked_again(own, images, mirrored, coins[: 2 * n].reshape(2, n)), radial)
 
     return replicates(replicate, plan.B, plan.seed, plan.n_jobs)
 
 
 def _gaussian(tau: float, radial: bool, plan: Calibration) -> Array:
-    statistic, angle = _on_ranks(plan.n, radial), math.pi / 4 * (1 - tau)
+    angle = math.pi / 4 * (1 - tau)
     mixing = np.array([[math.cos(angle), math.sin(angle)], [math.cos(angle), -math.sin(angle)]])
 
     def replicate(rng: np.random.Generator) -> float:
-        return statistic(mixing @ rng.standard_normal((2, plan.n)))
+        x, y = mixing @ rng.standard_normal((2, plan.n))
+        return _on_ranks(places(Ranking(y[Ranking(x).order]).order), radial)
 
     return replicates(replicate, plan.B, plan.seed, plan.n_jobs)
 
@@ -147,14 +174,15 @@ def _multiplied(points: Array, radial: bool, plan: Calibration) -> Array:
 def _test(x: ArrayLike, y: ArrayLike, weights: Any, radial: bool, plan: Calibration) -> dict:
     if not (sample := plan.ranked(x, y, weights, ("randomization", "parametric"))):
         return plan.fields() | {"tau_hat": math.nan}
-    points = np.array(plan.untied(sample))
+    ranks = plan.untied(sample)
+    partners = ranks[1, rows := places(ranks[0]).astype(np.intp)]
     if plan.bootstrap == "parametric":
         draws = _gaussian(sample.tau, radial, plan)
     elif plan.bootstrap in MULTIPLIERS:
-        draws = _multiplied(points, radial, plan)
+        draws = _multiplied((ranks + 1) / (plan.n + 1), radial, plan)
     else:
-        plan.bootstrap, draws = "randomization", _randomised(points, radial, plan)
-    return plan.fields(_on_ranks(plan.n, radial)(points), draws) | {"tau_hat": sample.tau}
+        plan.bootstrap, draws = "randomization", _randomised(rows, partners, radial, plan)
+    return plan.fields(_on_ranks(partners, radial), draws) | {"tau_hat": sample.tau}
 
 
 def radial_symmetry_test(

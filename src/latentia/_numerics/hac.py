@@ -52,11 +52,11 @@ def is_serial(z: Array, level: float = 0.05) -> bool:
     """
     values, vectors = np.linalg.eigh(z.T @ z)
     kept = values > 1e-9 * values.max()
-    white, n = z @ (vectors[:, kept] / np.sqrt(values[kept])), len(z)
+    whiten, n = vectors[:, kept] / np.sqrt(values[kept]), len(z)
     lags = min(int(2 * n ** (1 / 4)), n - 1)
-    totals = white.cumsum(axis=0)
-    first = white[1:].T @ white[:-1]
-    summed = white[1:].T @ totals[:-1] - white[lags + 1 :].T @ totals[: n - lags - 1]
+    totals = z.cumsum(axis=0)
+    summed = z[1:].T @ totals[:-1] - z[lags + 1 :].T @ totals[: n - lags - 1]
+    first, summed = (whiten.T @ products @ whiten for products in (z[1:].T @ z[:-1], summed))
     sums = n * (first**2).sum(), n * (summed**2).sum() / lags
     return bool(chdtrc(kept.sum() ** 2, max(sums)) < level / 2)
 

@@ -8,74 +8,77 @@ import numpy as np
 from latentia._numerics import Array, Indices
 from latentia._numerics.bootstrap import GROUP
 from latentia._numerics.compiled import kernel, summing_kernel
+from latentia._numerics.ranks import Ranking
 from latentia._numerics.registers import add_row, scratch
+from latentia._numerics.sweeps import sweep
 
 GROUP_LANES = (0,) * GROUP
 _COMPARISONS = 200
 
 
 @kernel
-def _totals(
-    lanes: tuple[int, ...], rows: Indices, slots: Indices, cells: Indices, weights: Array
-) -> Array:
-    """Let the points in by `rows`, at their `slots` of a Fenwick tree that has several lanes.
+def _ascending(seen: Indices, n: int) -> Indices:
+    """A counting sort's order of numbers from 0 to n."""
+    starts, order = np.zeros(n + 2, np.int32), np.empty(len(seen), np.int32)
+    for count in seen:
+        starts[count + 1] += 1
+    for count in range(n):
+        starts[count + 1] += starts[count]
+    for corner, count in enumerate(seen):
+        order[starts[count]] = corner
+        starts[count] += 1
+    return order
 
-    The length of `lanes` is known when this is compiled, so that the lanes run in SIMD.
-    """
-    n, m, width = len(rows), cells.shape[1], len(lanes)
-    first, following = np.full(n + 1, -1), np.empty(m, np.int64)
-    for corner in range(m):  # chain together the corners that have seen the same points
-        following[corner], first[cells[0, corner]] = first[cells[0, corner]], corner
-    tree, totals, held = np.zeros((n + 1, width)), np.empty((m, width)), scratch(lanes, width)
-    for seen in range(n + 1):
-        if seen:
-            node = slots[rows[seen - 1]] + 1
+
+@kernel
+def _totals(
+    lanes: tuple[int, ...], rows: Indices, keys: Indices, cells: Indices, weights: Array
+) -> Array:
+    """`sweep` with several lanes of weights, which take the SIMD: so the tree is Fenwick's."""
+    n, width, entered = len(rows), len(lanes), 0
+    tree, totals = np.zeros((n + 1, width)), np.empty((cells.shape[1], width))
+    held = scratch(lanes, width)
+    for corner in _ascending(cells[0], n):
+        while entered < cells[0, corner]:
+            node = keys[entered] + 1
             held[:] = 0
-            add_row(lanes, held, 0, 1.0, weights, rows[seen - 1])
+            add_row(lanes, held, 0, 1.0, weights, rows[entered])
             while node <= n:
                 add_row(lanes, tree, node, 1.0, held, 0)
                 node += node & -node
-        corner = first[seen]
-        while corner >= 0:
-            node = cells[1, corner]
-            held[:] = 0
-            while node:
-                add_row(lanes, held, 0, 1.0, tree, node)
-                node &= node - 1
-            for lane in range(width):
-                totals[corner, lane] = held[lane]
-            corner = following[corner]
+            entered += 1
+        node = np.intp(cells[1, corner])
+        held[:] = 0
+        while node:
+            add_row(lanes, held, 0, 1.0, tree, node)
+            node &= node - 1
+        for lane in range(width):
+            totals[corner, lane] = held[lane]
     return totals
-
-
-def places(order: Indices) -> Indices:
-    """Where each row stands in `order`."""
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
-    return ranks
 
 
 class Quadrants:
     """n points of the plane. Each of m corners costs log n."""
 
     def __init__(self, x: Array, y: Array) -> None:
-        self.points, self.orders = (x, y), (np.argsort(x), np.argsort(y))
-        self.slots = places(self.orders[1])
+        self._axes = Ranking(x), Ranking(y)
+        self.orders = self._axes[0].order, self._axes[1].order
+        self._keys = self._axes[1].keys[self.orders[0]]
 
     def cells(self, x: Array, y: Array) -> Indices:
         """(2, m): for each corner, how many points are at or below it in either coordinate."""
-        axes = zip(self.points, self.orders, (x, y), strict=True)
-        return np.array([_at_or_below(values[order], at) for values, order, at in axes])
+        return np.array([self._axes[0].at_or_below(x), self._axes[1].at_or_below(y)])
 
     def totals(self, cells: Indices, weights: Array | None = None) -> Array:
         """(m,) counts; or (m, B) totals of (n, B) weights, where B is at most `GROUP`."""
-        given = np.ones((len(self.slots), 1)) if weights is None else weights
-        width = 1 if given.shape[1] == 1 else GROUP
-        if given.shape[1] < width:
-            given = np.pad(given, [(0, 0), (0, width - given.shape[1])])
-        given = np.ascontiguousarray(given, dtype=float)
-        totals = _totals((0,) * width, self.orders[0], self.slots, cells, given)
-        return totals[:, 0] if weights is None else totals[:, : weights.shape[1]]
+        if weights is not None and (width := weights.shape[1]) > 1:
+            given = weights if width == GROUP else np.pad(weights, [(0, 0), (0, GROUP - width)])
+            given = np.ascontiguousarray(given, dtype=float)
+            return _totals(GROUP_LANES, self.orders[0], self._keys, cells, given)[:, :width]
+        order, totals = _ascending(cells[0], len(self._keys)), np.empty(cells.shape[1])
+        masses = None if weights is None else weights[self.orders[0], 0]
+        totals[order] = sweep(self._keys, masses, cells[0, order], cells[1, order])
+        return totals if weights is None else totals[:, None]
 
     def margins(self, weights: Array) -> Array:
         """(2, n + 1, GROUP) totals of the first 0 to n points along either coordinate."""
@@ -94,13 +97,6 @@ def _running(lanes: tuple[int, ...], orders: tuple[Indices, Indices], weights: A
     return totals
 
 
-def _at_or_below(ordered: Array, at: Array) -> Indices:
-    """A search in order is several times faster than one that jumps about."""
-    order, counts = np.argsort(at), np.empty(len(at), np.intp)
-    counts[order] = np.searchsorted(ordered, at[order], side="right")
-    return counts
-
-
 def orthant_totals(points: Array, corners: Array) -> Callable[[Array], Array]:
     """In d dimensions, the map from the (n, B) weights of points to (m, B) totals at corners."""
     n, d = points.shape
@@ -111,10 +107,9 @@ def orthant_totals(points: Array, corners: Array) -> Callable[[Array], Array]:
     # as much as `_COMPARISONS` comparisons of a point with a corner.
     if n < _COMPARISONS * n.bit_length() ** (d - 2):
         return partial(_compared, np.ascontiguousarray(points.T), np.ascontiguousarray(corners))
-    orders = np.argsort(points.T)
-    ranks = np.transpose([places(order) for order in orders])
-    axes = zip(points.T, orders, corners.T, strict=True)
-    reach = np.transpose([_at_or_below(values[order], at) for values, order, at in axes])
+    axes = [Ranking(column) for column in points.T]
+    ranks = np.transpose([axis.keys for axis in axes])
+    reach = np.transpose([axis.at_or_below(at) for axis, at in zip(axes, corners.T, strict=True)])
 
     def by_halves(weights: Array) -> Array:
         """A rank is below a reach if, at the first bit where they differ, the reach has the 1.

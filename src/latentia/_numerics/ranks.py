@@ -1,138 +1,177 @@
-"""Ranks, Kendall's τ and empirical distribution functions of weighted points, in n log n."""
+"""Ranks, Kendall's τ and empirical distribution functions of weighted points, in n log n.
+
+Work is done in the order of the first coordinate, and counts take 32 bits, so that few arrays are
+read at random and these stay in the cache.
+"""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from latentia._numerics import Array, Indices
+from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.compiled import kernel
+from latentia._numerics.sweeps import sweep, sweep_pairings
 
 
 @kernel
-def _levels(x: Array, order: Indices) -> Indices:
-    levels, level = np.empty(len(x), np.int64), 0
-    for k in range(len(x)):
-        level += k > 0 and x[order[k]] != x[order[k - 1]]
-        levels[order[k]] = level
-    return levels
+def _pack(x: Array, bits: int, words: Indices) -> None:
+    """Integers in the order of x, whose last bits give way to the row's number."""
+    patterns = x.view(np.int64)
+    for row in range(len(x)):
+        size = patterns[row] & (2**63 - 1)
+        words[row] = (-size if x[row] < 0 else size) >> bits << bits | row
 
 
-def _sorted(x: Array) -> tuple[Indices, Indices]:
-    """The order of the points, and for each the number of distinct values below it."""
-    x = np.ascontiguousarray(x, dtype=float)
-    order = np.argsort(x)
-    return order, _levels(x, order)
+@kernel
+def _unpack(words: Indices, bits: int) -> Mask:
+    """Leave the rows' numbers, and mark the words whose other bits are a neighbour's too."""
+    close = np.zeros(len(words), np.bool_)
+    for k in range(len(words)):
+        if k + 1 < len(words) and words[k] >> bits == words[k + 1] >> bits:
+            close[k] = close[k + 1] = True
+        words[k] &= (1 << bits) - 1
+    return close
+
+
+def _order(x: Array) -> tuple[Indices, Mask]:
+    """`argsort`, by a plain sort, which is thrice as fast; and where in it there may be ties."""
+    order, bits = np.empty(len(x), np.int64), len(x).bit_length()
+    _pack(x, bits, order)
+    order.sort()
+    close = _unpack(order, bits)
+    if len(rows := order[close]):
+        order[close] = rows[np.argsort(x[rows])]
+    return order, close
+
+
+@kernel
+def _find_ties(x: Array, order: Indices, close: Mask, below: Indices, reach: Indices) -> None:
+    start = 0
+    for stop in range(1, len(x) + 1):
+        if stop == len(x) or not close[stop] or x[order[stop]] != x[order[start]]:
+            for k in range(start, stop):
+                below[k], reach[k] = start, stop
+            start = stop
+
+
+@kernel
+def _rank(order: Indices, reach: Indices, weights: Array, share: float, ranks: Array) -> None:
+    start, total, mass = 0, 0.0, 0.0
+    for stop in range(1, len(order) + 1):
+        mass += weights[order[stop - 1]] if len(weights) else 1.0
+        if stop == reach[stop - 1]:
+            total += mass
+            for k in range(start, stop):
+                ranks[order[k]] = total - share * max(mass - 1, 0)
+            start, mass = stop, 0.0
+
+
+def places(order: Indices) -> Indices:
+    """Where each row stands in `order`."""
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
+    return ranks
+
+
+class Ranking:
+    """One coordinate. In its `order`, a point has `below` points under it, `reach` at or under."""
+
+    def __init__(self, x: Array) -> None:
+        self._x = np.ascontiguousarray(x, dtype=float)
+        self.order, close = _order(self._x)
+        self.below, self.reach = np.empty((2, len(x)), np.int32)
+        _find_ties(self._x, self.order, close, self.below, self.reach)
+
+    def by_row(self, in_order: Array) -> Array:
+        rows = np.empty_like(in_order)
+        rows[self.order] = in_order
+        return rows
+
+    @cached_property
+    def keys(self) -> Indices:
+        """`below`, by row."""
+        return self.by_row(self.below)
+
+    def ranks(self, weights: Array | None, share: float = 0.5, out: Array | None = None) -> Array:
+        """The weight at or below each row, less `share` of what its tie weighs beyond 1."""
+        masses = np.empty(0) if weights is None else np.ascontiguousarray(weights, dtype=float)
+        _rank(
+            self.order,
+            self.reach,
+            masses,
+            share,
+            out := np.empty(len(self._x)) if out is None else out,
+        )
+        return out
+
+    def at_or_below(self, values: Array) -> Indices:
+        """A search in order is several times faster than one that jumps about."""
+        order, counts = Ranking(values).order, np.empty(len(values), np.int32)
+        counts[order] = np.searchsorted(self._x[self.order], values[order], side="right")
+        return counts
+
+    def untied_pairs(self, weights: Array | None) -> float:
+        """Σ w_i w_j over the pairs in which x_i < x_j."""
+        if weights is None:
+            return float(self.below.sum(dtype=np.int64))
+        masses = weights[self.order]
+        return float(masses @ np.append(0, np.cumsum(masses))[self.below])
 
 
 def cumulative_weight(x: Array, weights: Array) -> Array:
     """For each point, the total weight of the points at or below it."""
-    levels = _sorted(x)[1]
-    return np.cumsum(np.bincount(levels, weights))[levels]
+    return Ranking(x).ranks(weights, 0.0)
 
 
 def mid_ranks(x: Array, weights: Array | None = None) -> Array:
     """Ranks from 1. Tied points share their mean rank, and a weight counts as that many ties."""
-    levels = _sorted(x)[1]
-    masses = np.bincount(levels, weights)
-    return (np.cumsum(masses) - (masses - np.minimum(masses, 1)) / 2)[levels]
+    return Ranking(x).ranks(weights)
 
 
-@kernel
-def _sweep(order: Indices, first: Indices, second: Indices, weights: Array) -> Array:
-    """Sweep along the first coordinate, with a Fenwick tree of weights over the second."""
-    n = len(order)
-    tree, totals, start = np.zeros(n + 1), np.empty(n), 0
-    for stop in range(1, n + 1):
-        node = second[order[stop - 1]] + 1
-        while node <= n:
-            tree[node] += weights[order[stop - 1]]
-            node += node & -node
-        if stop == n or first[order[stop]] != first[order[start]]:
-            for k in range(start, stop):
-                node, total = second[order[k]] + 1, 0.0
-                while node:
-                    total += tree[node]
-                    node &= node - 1
-                totals[order[k]] = total
-            start = stop
-    return totals
+def dominated_weight(u: Array, v: Array, weights: Array | None = None) -> Array:
+    """For each point, the total weight of the points with u_k ≤ u and v_k ≤ v."""
+    first = Ranking(u)
+    keys, masses = Ranking(v).keys[first.order], None if weights is None else weights[first.order]
+    return first.by_row(sweep(keys, masses, first.reach, keys + 1))
 
 
-def dominated_weight(u: Array, v: Array, weights: Array) -> Array:
-    """For each point, the total weight of the points with u_k ≤ u and v_k ≤ v.
-
-    To ask at other places too, add them as points of weight zero.
-    """
-    return _sweep(*_sorted(u), _sorted(v)[1], np.ascontiguousarray(weights, dtype=float))
+def _most(first: Ranking, second: Ranking, weights: Array | None) -> float:
+    """The geometric mean of the untied pairs: exact if they are as many, so that τ can be 1."""
+    a, b = first.untied_pairs(weights), second.untied_pairs(weights)
+    return a * math.sqrt(b / a) if a else 0.0
 
 
-def concordance(u: Array, v: Array, weights: Array) -> tuple[Array, float]:
+def concordance(first: Ranking, second: Ranking, weights: Array) -> tuple[Array, float]:
     """For each point Σ_k w_k sign(u − u_k) sign(v − v_k); and τ-b's bound on their weighted sum."""
-    (order, a), b = _sorted(u), _sorted(v)[1]
-    weights = np.ascontiguousarray(weights, dtype=float)
-    masses = np.bincount(a, weights), np.bincount(b, weights)
-    signs = _sweep(order, a, b, weights)
-    if len(masses[0]) == len(masses[1]) == len(a):  # without ties, one quadrant gives the others
-        below = np.cumsum(masses[0])[a] + np.cumsum(masses[1])[b]
-        signs = 4 * signs - 2 * below + weights.sum() - weights
-    else:
-        back, down = order[::-1].copy(), b.max() - b
-        signs += _sweep(back, a, down, weights)
-        signs -= _sweep(order, a, down, weights) + _sweep(back, a, b, weights)
-    return signs, 2 * math.prod(math.sqrt(m[1:] @ np.cumsum(m[:-1])) for m in masses)
+    keys, masses = second.keys[first.order], weights[first.order]
+    earlier = sweep(keys, masses, first.below, keys, signed=True)
+    keys, above = keys[::-1].copy(), len(keys) - first.reach[::-1]
+    later = sweep(keys, masses[::-1], above, keys, signed=True)[::-1]
+    return first.by_row(earlier - later), 2 * _most(first, second, weights)
 
 
-def kendall_tau(u: Array, v: Array, weights: Array) -> float:
+def kendall_tau(first: Ranking, second: Ranking, weights: Array | None = None) -> float:
     """Kendall's τ-b; NaN if a coordinate is constant."""
-    weights = weights / weights.max()
-    signs, most = concordance(u, v, weights)
-    return min(max(float(weights @ signs) / most, -1.0), 1.0) if most else math.nan
-
-
-@kernel
-def _count_pairings(first: Indices, second: Indices, partners: Indices) -> tuple[Array, Array]:
-    """Each point's dominated count, and each pairing's number of pairs tied in both coordinates.
-
-    The tree has sixteen running counts in a node, so a level takes one SIMD addition and no branch.
-    """
-    (rows, n), four, digits = partners.shape, np.uintp(4), np.uintp(15)
-    depth = 1
-    while 16**depth <= n:
-        depth += 1
-    counts, both = np.empty((rows, n)), np.zeros(rows)
-    tree, seen = np.empty((depth, n // 16 + 1, 16), np.int32), np.zeros(n, np.int64)
-    for row in range(rows):
-        tree[:], start = 0, 0
-        for stop in range(1, n + 1):
-            key = np.uintp(first[partners[row, stop - 1]])
-            both[row] += seen[key]
-            seen[key] += 1
-            for level in range(depth):
-                digit, key = np.int32(key & digits), key >> four
-                for slot in range(16):
-                    tree[level, key, slot] += slot > digit
-            if stop == n or second[stop] != second[start]:
-                for k in range(start, stop):
-                    key, total = np.uintp(first[partners[row, k]]), 0
-                    seen[key], key = 0, key + np.uintp(1)
-                    for level in range(depth):
-                        total += tree[level, key >> four, key & digits]
-                        key >>= four
-                    counts[row, k] = total
-                start = stop
-    return counts, both
+    weights = None if weights is None or not np.ptp(weights) else weights / weights.max()
+    keys, masses = second.keys[first.order], None if weights is None else weights[first.order]
+    signs = sweep(keys, masses, first.below, keys, signed=True)
+    total = float(signs.sum(dtype=np.int64) if masses is None else masses @ signs)
+    most = _most(first, second, weights)
+    return min(max(total / most, -1.0), 1.0) if most else math.nan
 
 
 class Repairings:
     """Rank statistics of many samples that pair the same two sets of values, given in order."""
 
     def __init__(self, first: Array, second: Array) -> None:
-        self._levels = _sorted(first)[1], _sorted(second)[1]
-        self._pairs = math.comb(len(first), 2)
-        self._tied = [int(m @ (m - 1)) // 2 for m in map(np.bincount, self._levels)]
+        sides = Ranking(first), Ranking(second)
+        self._keys, self._seen, self._most = sides[0].keys, sides[1].reach, _most(*sides, None)
+        pairs = math.comb(len(first), 2)
+        self._offset = 3 * pairs - sum(side.untied_pairs(None) for side in sides)
 
     def __call__(self, partners: Indices) -> tuple[Array, Array]:
         """`dominated_weight` and `kendall_tau` of each (first[row], second), without weights."""
-        counts, both = _count_pairings(*self._levels, partners)
-        signs = 2 * (counts.sum(axis=1) - counts.shape[1]) - both - sum(self._tied) - self._pairs
-        return counts, signs / math.sqrt(math.prod(self._pairs - tied for tied in self._tied))
+        counts, both = sweep_pairings(self._keys, self._seen, partners)
+        signs = 2 * (counts.sum(axis=1) - counts.shape[1]) - both - self._offset
+        return counts, signs / self._most

@@ -1,7 +1,7 @@
 """Short vectors that a kernel keeps in registers.
 
 `size` is a tuple whose length is the vectors' length, which makes that a constant for the compiler;
-with an empty tuple both functions fall back on ordinary arrays and loops.
+with an empty tuple `scratch` and `add_row` fall back on ordinary arrays and loops.
 """
 
 from typing import Any
@@ -37,6 +37,13 @@ def _scratch(size: Any, shape: Any) -> Any:
     return allocate
 
 
+def _repeated(builder: Any, value: Any, lanes: int) -> Any:
+    vector = ir.VectorType(value.type, lanes)(ir.Undefined)
+    for lane in range(lanes):
+        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
+    return vector
+
+
 @extending.intrinsic
 def add_row(context: Any, size: Any, out: Any, m: Any, factor: Any, rows: Any, n: Any) -> Any:
     """out[m] += factor * rows[n] on contiguous arrays, in SIMD. A vector counts as its row 0."""
@@ -47,9 +54,7 @@ def add_row(context: Any, size: Any, out: Any, m: Any, factor: Any, rows: Any, n
         target = context.make_array(out)(context, builder, args[1])
         source = context.make_array(rows)(context, builder, args[4])
         k = args[2].type(len(size)) if len(size) else builder.extract_value(target.shape, 0)
-        factors = vector(ir.Undefined)
-        for lane in range(lanes):
-            factors = builder.insert_element(factors, args[3], ir.IntType(32)(lane))
+        factors = _repeated(builder, args[3], lanes)
         with cgutils.for_range(builder, k.type(1) if lanes > 1 else k) as loop:
             sums, terms = (
                 builder.bitcast(
@@ -63,3 +68,25 @@ def add_row(context: Any, size: Any, out: Any, m: Any, factor: Any, rows: Any, n
             builder.store(total, sums, align=8)
 
     return types.void(size, out, types.intp, factor, rows, types.intp), generate
+
+
+@extending.intrinsic
+def add_around(context: Any, out: Any, m: Any, place: Any, after: Any, before: Any) -> Any:
+    """In row m of a contiguous array of rows of 16, add one number after `place`, one before."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        places, after, before = (_repeated(builder, value, 16) for value in args[2:])
+        lanes, terms = places.type(list(range(16))), after.type(None)
+        for side, values in ((">", after), ("<", before)):
+            terms = builder.select(builder.icmp_signed(side, lanes, places), values, terms)
+        data = context.make_array(out)(context, builder, args[0]).data
+        row = builder.gep(builder.bitcast(data, terms.type.as_pointer()), [args[1]])
+        add = builder.fadd if out.dtype == types.float64 else builder.add
+        builder.store(add(builder.load(row, align=4), terms), row, align=4)
+
+    return types.void(out, types.intp, types.int32, out.dtype, out.dtype), generate
+
+
+@extending.intrinsic
+def count_bits(context: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])

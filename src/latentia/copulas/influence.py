@@ -83,7 +83,7 @@ def _matched(copula: CopulaVirt, sample: Observations) -> tuple[Array, Array]:
     """
     if table := sample.table:
         return table.influence(copula), slopes(copula, table.excess)
-    signs, most = concordance(sample.u.p, sample.v.p, sample.weights / sample.size)
+    signs, most = concordance(*sample.rankings, sample.weights / sample.size)
     return 2 * signs / most, tau_slopes(copula)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latentia._numerics import Array, Mask
-from latentia._numerics.ranks import cumulative_weight, kendall_tau, mid_ranks
+from latentia._numerics.ranks import Ranking, cumulative_weight, kendall_tau
 from latentia._numerics.unit import Unit
 from latentia._validation import numbers
 from latentia.copulas.likelihood import PairSample
@@ -83,7 +83,7 @@ def weighted_kendall_tau(u: ArrayLike, v: ArrayLike, weights: ArrayLike | None =
     if u.ndim != 1 or u.shape != v.shape:
         raise InputError(f"u and v must be vectors of one length, not {u.shape} and {v.shape}")
     columns, mass, _ = checked_pairs(np.column_stack([u, v]), weights, least=1)
-    return kendall_tau(columns[0], columns[1], mass)
+    return kendall_tau(Ranking(columns[0]), Ranking(columns[1]), mass)
 
 
 class Observations(PairSample):
@@ -103,11 +103,14 @@ class Observations(PairSample):
         low, high = columns.min(axis=1), columns.max(axis=1)
         if (low == high).any():
             raise InputError(f"column {np.argmax(low == high)} is constant, so it has no copula")
-        untied = False
+        untied, rankings = False, None
         if not pseudo_obs:
             if weights is not None:
                 _warn_if_light(mass, 3)
-            columns = np.array([mid_ranks(x, mass) for x in columns])
+            rankings = Ranking(columns[0]), Ranking(columns[1])
+            columns = np.empty_like(columns)
+            for ranking, column in zip(rankings, columns, strict=True):
+                ranking.ranks(None if weights is None else mass, out=column)
             untied = weights is None and plainly_untied(columns)
             columns /= mass.sum() + 1
         elif low.min() <= 0 or high.max() >= 1:
@@ -118,7 +121,13 @@ class Observations(PairSample):
         sample = cls(as_unit(columns[0]), as_unit(columns[1]), mass, kept)
         if untied:
             sample.ties = None
+        if rankings:
+            sample.rankings = rankings
         return sample
+
+    @cached_property
+    def rankings(self) -> tuple[Ranking, Ranking]:
+        return Ranking(self.u.p), Ranking(self.v.p)
 
     @cached_property
     def ties(self) -> Ties | None:
@@ -150,7 +159,7 @@ class Observations(PairSample):
 
     @cached_property
     def tau(self) -> float:
-        return kendall_tau(self.u.p, self.v.p, self.weights)
+        return kendall_tau(*self.rankings, self.weights)
 
     @cached_property
     def rough_tau(self) -> float:

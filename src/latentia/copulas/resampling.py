@@ -51,7 +51,7 @@ class GoFResult:
 
 def cramer_von_mises(x: Array, y: Array, cdf: Array) -> float:
     """Σ (F_n − F)² over the points (x, y), at which F is `cdf`."""
-    gaps = dominated_weight(x, y, np.ones(len(x))) / len(x) - cdf
+    gaps = dominated_weight(x, y) / len(x) - cdf
     return float(gaps @ gaps)
 
 

@@ -16,7 +16,8 @@ from latentia._numerics.compiled import kernel
 from latentia._numerics.differences import STEP
 from latentia._numerics.hac import GRID, is_serial
 from latentia._numerics.parallel import numerical_work
-from latentia._numerics.quadrants import GROUP_LANES, Quadrants, places
+from latentia._numerics.quadrants import GROUP_LANES, Quadrants
+from latentia._numerics.ranks import places
 from latentia._numerics.registers import add_row
 from latentia._numerics.unit import from_logit
 from latentia.copulas import CopulaVirt
@@ -228,7 +229,7 @@ def rosenblatt_gof_test(
     elif plan.bootstrap == "markov" and breaks is not None:
         plan.block_length, draws = 1, _as_chain(refitted, copula, sample, breaks, plan)
     else:
-        u, v = map(as_unit, plan.untied(sample))
+        u, v = map(as_unit, (plan.untied(sample) + 1) / (plan.n + 1))
         sample = Observations(u, v, sample.weights)
         copula = estimate(family, sample, method).copula
         draws = _multiplied(copula, sample, method, plan)
