@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammainc, ndtr, ndtri
 
-from latentia._numerics import Mask
+from latentia._numerics import Array, Mask
 from latentia._numerics.parallel import numerical_work
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
@@ -40,19 +40,21 @@ class RobustFit:
     converged: bool = False  # whether the flags equal the mask
 
 
+def _running_median(y: Array, reach: int) -> Array:
+    from scipy.ndimage import median_filter  # slow to import
+
+    # Mirrored here, since SciPy reads outside a series that is shorter than the window.
+    return median_filter(np.pad(y, reach, "reflect"), 2 * reach + 1)[reach:-reach]
+
+
 def screen(data: Observations, deviations: float = 4.0) -> Mask:
     """Rows far from the median of their neighbours: a first look for spikes, with no model."""
-    from scipy.ndimage import median_filter
-
     y, mask = data.y[data.observed], np.zeros(len(data), dtype=bool)
     if len(y) > 20:
-        misses = np.abs(y - median_filter(y, 11, mode="mirror"))
+        misses = np.abs(y - _running_median(y, 5))
         steps = np.abs(np.diff(y, prepend=y[1]))
         # Either scale can be 0 or too small: misses on a smooth series, steps on a rounded one.
-        scales = [
-            median_filter(misses, 61, mode="mirror") * 1.6,
-            median_filter(steps, 61, mode="mirror") * 1.05,
-        ]
+        scales = _running_median(misses, 30) * 1.6, _running_median(steps, 30) * 1.05
         least = np.quantile(steps[steps > 0], 0.3) if steps.any() else 0.0
         mask[data.observed] = misses > deviations * np.maximum(np.maximum(*scales), least)
     return mask
