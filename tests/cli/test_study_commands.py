@@ -113,6 +113,13 @@ def test_future_covariates_come_from_closing_rows_or_a_file(run, by):
     succeeds(run, f"forecast past.csv {DRIVEN} {by} --time when --future future.csv -o b.csv")
     ahead = pd.read_csv("a.csv")
     pd.testing.assert_frame_equal(ahead, pd.read_csv("b.csv"))
+    command = f"forecast past.csv {DRIVEN} {by} --time when --future future.csv -o b.csv"
+    for same in (rows[-6:][::-1], rows[-6:].drop(columns="when")):
+        same.to_csv("future.csv", index=False)
+        succeeds(run, command)
+        pd.testing.assert_frame_equal(ahead, pd.read_csv("b.csv"))
+    rows[-4:].to_csv("future.csv", index=False)
+    assert "where the forecast has" in run(command)[2]
     assert np.corrcoef(ahead.sort_values("when").q50, T.flow[-6:])[0, 1] > 0.5
     assert "on 7 future rows" in run(f"forecast open.csv {DRIVEN} {by} --horizon 7")[2]
     assert "--future" in run(f"forecast past.csv {DRIVEN} {by}")[2]

@@ -43,6 +43,9 @@ def test_lengths_cut_the_rows_into_sequences():
     assert model.predict_proba(X, lengths=[150, 250]) == pytest.approx(result.probs)
     with pytest.raises(InputError, match="add up to 399"):
         model.predict(X, lengths=[399])
+    for method in (model.fit, model.fit_predict, model.score):  # as hmmlearn takes them
+        with pytest.raises(InputError, match="lengths="):
+            method(X, [150, 250])
 
 
 @pytest.mark.parametrize("framed", [True, False])

@@ -80,6 +80,12 @@ def test_an_individuals_errors_are_those_of_its_posterior(study, result):
         result.adapt(study.y[0]).standard_errors()
 
 
+def test_a_stuck_individual_is_named(small):
+    tracks = dict(enumerate(small.y)) | {"dead": np.r_[np.nan, np.ones(60)]}
+    with pytest.raises(InputError, match="is 1 for individual dead"):
+        fit_population(tracks, **NORMAL)
+
+
 def test_a_stuck_sensor_has_no_errors_of_its_own(result, tmp_path):
     stuck = result.pooled.apply(np.ones(30))
     with pytest.raises(InputError, match="every value of 'y' is 1"):

@@ -1,11 +1,13 @@
 """Small inputs of the kinds that break other regime tools. `test_fit` has more."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import latentia
-from latentia import pmc
+from latentia import diagnostics, pmc
+from latentia.exceptions import InputError
 from tests.oracles import models
 
 STATES, B = models.two_levels()
@@ -51,3 +53,24 @@ def test_a_poisson_model_is_estimated(rng, estimator):
 def test_a_single_column_is_a_series():
     options = {"states": 2, "margins": "norm", "copulas": None}
     assert latentia.fit(B[:, None], **options).log_lik == latentia.fit(B, **options).log_lik
+
+
+def test_other_units_and_another_step_are_pointed_out(tmp_path):
+    values = np.tile(np.repeat([20, 25], 25), 6) + np.random.default_rng(0).normal(size=300)
+    y = pd.Series(values, pd.date_range("2024-01-01", periods=300, freq="h"))
+    path = latentia.fit(y[:200], 2, margins="norm", copulas=None).save(tmp_path / "fit.toml")
+    assert not latentia.load(path, y[200:]).findings
+    assert "other units" in latentia.load(path, y[200:] * 1.8 + 32).summary()
+    sparse = latentia.load(path, y[200::2])
+    assert "2:00:00 apart, and the fitted ones 1:00:00" in sparse.findings[0]
+    assert not sparse.apply(y).findings
+
+
+def test_a_replicate_of_rare_rain_may_be_all_dry():
+    rain = np.r_[np.zeros(27), 1.3, 2.9, 0.4]  # 4 % of the replicates have no wet day
+    result = latentia.fit(rain, 1, margins="gamma", copulas=None, atoms=0, resolution=None)
+    dry = result.standard_errors("bootstrap", B=100).loc["margin[0].atom[0]"]
+    assert dry.se == pytest.approx(np.sqrt(0.9 * 0.1 / 30), rel=0.2)
+    assert dry.upper == pytest.approx(1, abs=1e-3)
+    with pytest.raises(InputError, match="every value"):
+        diagnostics.margin_adequacy(result.model, np.zeros(30))

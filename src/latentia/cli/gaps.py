@@ -107,8 +107,13 @@ def _future_rows(path: Path, study: Study, table: SeriesOptions) -> list[Any]:
     options, past = table.for_model(study.model), study.sides["covariates"][0]
     wanted = options["beside"][: past.shape[1]]
     text = [name for name, kind in zip(wanted, past.dtypes, strict=True) if kind == "category"]
-    options |= {"columns": wanted, "beside": None, "time": None, "text": text + options["text"]}
-    frame = latentia.io.read_series(path, **options | {"sheet": None})  # which is FILE's
+    options |= {"columns": wanted, "beside": None, "text": text + options["text"]}
+    options["sheet"] = None  # it is FILE's
+    source = latentia.io.read_source(path, **options | {"time": None})
+    frame, headings = source.frame, {heading.casefold() for heading in source.headings}
+    if options["time"] and {name.casefold() for name in options["time"]} <= headings:
+        frame = latentia.io.read_series(path, **options)
+        frame = frame[::-1] if latentia.io.is_newest_first(frame, bool(options["by"])) else frame
     rows = frame.iloc[:, : len(wanted)].set_axis(past.columns, axis=1)
     if not study.sequences.grouped:
         return [rows]
@@ -166,7 +171,10 @@ def forecast(
     if driven:
         futures = _future_rows(future, study, table) if future else _closing_rows(study)
         horizons = zip(_horizons(futures, horizon, study), futures, strict=True)
-        plans = [{"h": h, "covariates": rows.iloc[:h]} for h, rows in horizons]
+        plans = [  # closing rows may skip a holiday, and lend the forecast their own times
+            {"h": h, "covariates": rows.iloc[:h] if future else rows.iloc[:h].set_axis(range(h))}
+            for h, rows in horizons
+        ]
     result = _result(study, search)
     frames = [
         result.forecast(sequence=n, quantiles=quantiles, **plan).to_frame()

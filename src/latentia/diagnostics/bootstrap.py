@@ -43,6 +43,7 @@ def _maximised(model: PMCModel, Y: Any) -> PMCModel:
 
 def settled(model: PMCModel, data: Observations) -> PMCModel:
     """The nearest maximum of the likelihood: the model itself, if it is there already."""
+    data.require_variation()
     best, log_lik = refitted(model, data)
     return best if log_lik > filter_chain(model, data).log_lik + _SETTLED else model
 

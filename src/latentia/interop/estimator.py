@@ -24,6 +24,12 @@ except ImportError as error:
     ) from error
 
 
+def _refuse_lengths(X: Any, y: Any) -> None:
+    """hmmlearn's second argument is `lengths`, which would be ignored here."""
+    if hasattr(X, "shape") and hasattr(y, "__len__") and len(y) != X.shape[0]:
+        raise InputError(f"y has {len(y)} rows, and X {X.shape[0]}; give sequences as lengths=")
+
+
 class RegimeModel(DensityMixin, BaseEstimator):
     """Hidden regimes in rows that are in time order. The options are those of `latentia.fit`.
 
@@ -107,13 +113,13 @@ class RegimeModel(DensityMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, lengths: Any = None, labels: Any = None) -> RegimeModel:
         """Find the model. `labels` has each row's state, or a missing value where it is unknown."""
+        arguments = self._arguments(X, lengths, reset=True)
+        _refuse_lengths(X, y)
         options = self.get_params(deep=False) | {"covariates": None, "labels": labels}
         options["seed"] = self._seed(options.pop("random_state"))
         if hasattr(labels, "array"):  # rows go by position, since a step may have dropped the index
             options["labels"] = labels.array
-        self.result_ = finished(
-            fit(**options | self._arguments(X, lengths, reset=True), progress=False)
-        )
+        self.result_ = finished(fit(**options | arguments, progress=False))
         self.model_, self.states_ = self.result_.model, self.result_.state_names
         self.n_states_, self.converged_ = self.result_.n_states, self.result_.converged
         return self
@@ -133,11 +139,12 @@ class RegimeModel(DensityMixin, BaseEstimator):
 
     def fit_predict(self, X: Any, y: Any = None, *, lengths: Any = None, labels: Any = None) -> Any:
         """`fit`, and then the state of each row, given the labels too."""
-        likeliest = self.fit(X, lengths=lengths, labels=labels).result_.probs.argmax(axis=1)
+        likeliest = self.fit(X, y, lengths=lengths, labels=labels).result_.probs.argmax(axis=1)
         return self.states_[likeliest]
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
         """The log-likelihood of X, per row."""
+        _refuse_lengths(X, y)
         applied = self._applied(X, lengths)
         return applied.log_lik / len(applied.dataset.observations)
 

@@ -236,7 +236,8 @@ class Observations:
         for channel, sd in zip(thinned.T, np.atleast_1d(self.sd), strict=True):
             values = channel[~np.isnan(channel)]
             quartiles = float(np.ptp(np.quantile(values, [0.25, 0.75]))) if len(values) else 0.0
-            spreads.append(min(sd, quartiles or sd))
+            # A replicate of rare events may be constant.
+            spreads.append(min(sd, quartiles or sd) or float(np.abs(values).max(initial=0)) or 1.0)
         return _SCALE_FLOOR * (np.array(spreads) if self.d > 1 else spreads[0])
 
     @cached_property

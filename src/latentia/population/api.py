@@ -201,6 +201,7 @@ def fit_population(
         )
         options |= {"n_jobs": n_jobs, "progress": progress}
         largest = finished(fit(source.sample.sequences, **options, checkpoint=kept))
+        source.sample.refuse_stuck(largest)
         centre = rows.mean(axis=0)
 
         def with_states(k: int) -> PopulationResult | InputError:

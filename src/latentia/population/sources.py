@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from latentia.regimes.dataset import Dataset
 # A batch is worth a trip to a worker. A pass over an individual costs as much as this many rows
 # beside its own, and many times more where gaps are integrated out.
 _BATCH_ROWS, _OVERHEAD_ROWS, _GAP_COST = 60_000, 4_000, 20
+_STUCK_ROWS = 10
 _POOLED_ROWS = 200_000  # read from a folder, to find the pooled model
 
 
@@ -60,6 +62,23 @@ class InMemory:
                 Dataset(own, whole.columns, whole.indexes[end - count : end], whole.categories)
             )
         return parts
+
+    def refuse_stuck(self, pooled: FitResult) -> None:
+        """An individual with one value, which the rest never have, would take the group with it."""
+        data = pooled.dataset.observations
+        firsts = data.first_rows[np.cumsum(self.counts) - self.counts]
+        channels, laws = data.y.reshape(len(data), -1).T, pooled.model.margins[0].channels
+        for name, y, law in zip(pooled.columns, channels, cycle(laws)):
+            if law.lattice:  # counts, categories and rounded values have a bounded likelihood
+                continue
+            low, high = np.fmin.reduceat(y, firsts), np.fmax.reduceat(y, firsts)
+            stuck = (low == high) & (np.add.reduceat(~np.isnan(y), firsts) >= _STUCK_ROWS)
+            others = y[~np.repeat(stuck, np.diff(firsts, append=len(y)))]
+            for n in np.flatnonzero(stuck)[~np.isin(low[stuck], others)]:
+                raise InputError(
+                    f"every value of {name!r} is {low[n]:g} for individual {self.names[n]}, "
+                    "as from a stuck sensor; leave it out, or mark those values as missing"
+                )
 
     def attach(self, pooled: FitResult) -> tuple[list[Any], list[int]]:
         """Batches of the individuals' observations, and how many each holds."""
@@ -225,8 +244,10 @@ class InParquet:
         """Individuals from evenly spaced files."""
         count = int(np.ceil(len(self._files) * min(_POOLED_ROWS / self.n_obs.sum(), 1)))
         places = np.linspace(0, len(self._files) - 1, count).round().astype(int)
-        sequences = [each for n in places for each in self._files[n].read().sequences]
-        return InMemory(pd.RangeIndex(len(sequences)), sequences, [1] * len(sequences))
+        parts = [self._files[n].read() for n in places]
+        sequences = [each for part in parts for each in part.sequences]
+        names = parts[0].names.append([part.names for part in parts[1:]])
+        return InMemory(names, sequences, [1] * len(sequences))
 
     def attach(self, pooled: FitResult) -> tuple[list[Any], list[int]]:
         self._model = pooled.model

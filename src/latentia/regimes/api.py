@@ -160,6 +160,7 @@ def fit(
         )
     record = Record(
         columns=names,
+        step=dataset.step,
         options={**_stored(given), "seed": seed, "max_iter": max_iter},
         converged=best.converged,
         reason=best.reason,

@@ -102,6 +102,14 @@ class Dataset:
         pieces = dict(enumerate(pandas.Series(0, index) for index in self.indexes))
         return pandas.concat(pieces, names=["sequence"]).index
 
+    @property
+    def step(self) -> float:
+        """The usual seconds between rows, or 0 if no dates show it."""
+        index = self.indexes[self.observations.lengths.argmax()]
+        if index is None or index.dtype.kind != "M" or len(index := index[:1000].dropna()) < 10:
+            return 0.0
+        return abs((index[1:] - index[:-1]).median().total_seconds())
+
     def decoded(self, values: Any) -> Any:
         """With names in place of the codes of categories."""
         cells = values.astype(object).reshape(len(values), -1) if any(self.categories) else values

@@ -1,6 +1,7 @@
 """What is kept of a fit beside its model, and the part of that which the data give."""
 
 import math
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from latentia.pmc.observations import Observations
 from latentia.pmc.steps import filter_chain
 from latentia.pmc.uncertainty.errors import Estimate
 
+_UNLIKE = 5.0  # nats a cell, as if every value lay over three sds out
+
 
 class Record(BaseModel):
     """What is kept of a fit beside its model: the `[fit]` table of a model file."""
@@ -25,6 +28,7 @@ class Record(BaseModel):
     n_obs: int = Field(0, ge=0)
     n_missing: int = 0
     n_sequences: int = 0
+    step: float = Field(0.0, ge=0, le=1e13)  # seconds between the fitted rows, if they had dates
     converged: bool = False
     reason: str = "the model was not fitted by latentia.fit"
     exact: bool = True  # false where the likelihood rests on a stated approximation
@@ -36,6 +40,23 @@ class Record(BaseModel):
     findings: list[str] = []
     candidates: list[dict[str, Any]] = []
     errors: list[Estimate] = []  # from the observed information, with 95 % intervals; made lazily
+
+
+def findings_on(record: Record, fields: dict[str, Any], step: float) -> list[str]:
+    """The record's findings, and how other data, which gave these `fields`, are unlike its own."""
+    found = [finding for finding in record.findings if not finding.startswith("These rows are ")]
+    if step and record.step and not 0.8 < step / record.step < 1.25:
+        found.append(
+            f"These rows are {timedelta(seconds=step)} apart, and the fitted ones "
+            f"{timedelta(seconds=record.step)}. The model's transitions hold for its own step only."
+        )
+    usual = record.log_lik / (record.n_obs or 1) - _UNLIKE * len(record.columns)
+    if fields["log_lik"] < usual * fields["n_obs"] and fields["n_obs"]:
+        found.append(
+            "These rows are far less likely than the fitted ones. Look for other units, a code "
+            "for missing values, or a change since the fit."
+        )
+    return found
 
 
 def state_moments(model: PMCModel, posterior: Posterior) -> Array:

@@ -27,7 +27,7 @@ from latentia.regimes.checks.states import StatesTest, states_test
 from latentia.regimes.checks.trial import Trial
 from latentia.regimes.checks.verdict import Verdict, check
 from latentia.regimes.dataset import Dataset, by_name
-from latentia.regimes.record import Record, measured
+from latentia.regimes.record import Record, findings_on, measured
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,6 +134,7 @@ class FitResult(Shown):
         )
         dataset = Dataset.of(data, self.model, **sides)
         fields = measured(self.model, dataset.observations)[1]
+        fields["findings"] = findings_on(self.record, fields, dataset.step)
         return FitResult(self.model, self.record.model_copy(update=fields), dataset)
 
     def predict(self, data: Any, **sides: Any) -> Any:
@@ -300,6 +301,13 @@ class FitResult(Shown):
             from latentia.io import future_index  # pandas is loaded already
 
             index = future_index(index, h)
+            given: Any = getattr(options.get("covariates"), "index", None)
+            dated = index.dtype.kind == "M" and isinstance(given, type(index))
+            if dated and (wrong := index != given).any():
+                raise InputError(
+                    f"the future covariates have a row for {given[wrong][0]} where the forecast "
+                    f"has {index[wrong][0]}; align them, or leave out their times"
+                )
         laws.labels = self._labels(index)
         return _trusted(laws)
 
