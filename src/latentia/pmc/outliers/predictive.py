@@ -65,6 +65,7 @@ class Predictor:
         # [lower, upper or whole; state before; row]: these do not depend on what is hidden earlier.
         self.steps = np.zeros((3, self.model.K, len(data)))
         self.impossible = np.empty(len(data), dtype=bool)
+        self._follows = np.append(~(data.starts | data.missing), False)
         for start in range(0, len(data), _BLOCK):
             self._prepare(slice(start, min(start + _BLOCK, len(data))))
 
@@ -101,7 +102,7 @@ class Predictor:
     def _after_gaps(self, lattice: Any, inside: Inside) -> tuple[Indices, Array]:
         """The measured rows that follow one of these missing or hidden rows, and their tails."""
         data, rows = self.data, inside.batch.rows + 1
-        wanted = np.flatnonzero(~np.append(data.starts | data.missing, True)[rows])
+        wanted = np.flatnonzero(self._follows[rows])
         rows, masses = rows[wanted], inside.masses[wanted]
         units = [
             law.at(data.x_at(rows)).uniform(data.y[rows])[:, None] for law in self.model.margins
