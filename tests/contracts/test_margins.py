@@ -239,6 +239,17 @@ class TestMultivariateNormal:
         assert_allclose(margin.logpdf(y * units), expected, rtol=1e-12)
         assert margin.logpdf(y[0] * units) == pytest.approx(expected[0])
 
+    @pytest.mark.parametrize("d", [16, 17, 40])
+    def test_density_of_many_channels_with_missing_cells(self, d, rng):
+        root, y, units = rng.normal(size=(d, 2 * d)), rng.normal(size=(6, d)), np.logspace(-6, 6, d)
+        y[3:, :2] = y[5, 7] = np.nan
+        cov = root @ root.T
+        params = {"mean": units, "cov": cov * np.outer(units, units)}
+        found = make_margin("multivariate_normal", params).logpdf(y * units)
+        for value, row, seen in zip(found, y, ~np.isnan(y), strict=True):
+            expected = stats.multivariate_normal(cov=cov[seen][:, seen]).logpdf(row[seen] - 1)
+            assert value == pytest.approx(expected - np.log(units[seen]).sum(), rel=1e-10)
+
     def test_it_has_no_cdf(self, margin):
         for method in (margin.cdf, margin.ppf):
             with pytest.raises(NotImplementedError):

@@ -311,14 +311,16 @@ class CopulaVirt(Verbs):
                 flat[rows] = function(as_unit(a[rows]), as_unit(b[rows]))
         return values[()]
 
+    def _log_pdf_anywhere(self, u: Unit, v: Unit) -> Array:
+        independent = self.independent_at_zero and self.tau_k == 0
+        return 0 * u.p * v.p if independent else self._log_pdf(u, v)
+
     def logpdf_array(self, uv: ArrayLike) -> Array:
         """ln c at each row of the (M, 2) array."""
-        if self.independent_at_zero and self.tau_k == 0:
-            return self._apply(lambda u, v: 0 * u.p * v.p, *columns_of(uv))
-        return self._apply(self._log_pdf, *columns_of(uv))
+        return self._apply(self._log_pdf_anywhere, *columns_of(uv))
 
     def pdf_array(self, uv: ArrayLike) -> Array:
-        return np.exp(self.logpdf_array(uv))
+        return self._apply(lambda u, v: np.exp(self._log_pdf_anywhere(u, v)), *columns_of(uv))
 
     def cdf_array(self, uv: ArrayLike) -> Array:
         return self._apply(self._cdf, *columns_of(uv))

@@ -13,6 +13,7 @@ from latentia.exceptions import InputError
 from latentia.margins.base import Margin
 
 _CELLS = 32_000  # in a block whose temporaries stay in the cache
+_STRIP = 16  # rows of a triangular product that are taken together
 
 
 def _patterns(y: Array) -> Iterator[tuple[Any, Mask]]:
@@ -26,6 +27,13 @@ def _patterns(y: Array) -> Iterator[tuple[Any, Mask]]:
     changes = np.flatnonzero(np.diff(measured[order], axis=0).any(axis=1)) + 1
     for rows in np.split(order, changes):
         yield rows, measured[rows[0]]
+
+
+def _about(centre: Array, y: Array, measured: Mask) -> Array:
+    """(d, T) deviations, with 0 where missing. Few channels are laid along the rows, for SIMD."""
+    deviations = np.subtract(y.T, centre[:, None], order="C" if len(centre) <= _STRIP else "F")
+    deviations[~measured] = 0
+    return deviations
 
 
 class MultivariateNormal(Margin):
@@ -70,21 +78,24 @@ class MultivariateNormal(Margin):
             else:
                 whitener[:, measured] = np.linalg.pinv(root)
                 log_volume = np.linalg.slogdet(root.T @ root)[1] / 2
+            if len(whitener) > _STRIP:  # any rotation serves, and this one has zeros to skip
+                whitener = np.asarray(np.linalg.qr(whitener, mode="r"))
             self._whiteners[key] = whitener, -log_volume - kept.sum() * LOG_ROOT_2PI
         return self._whiteners[key]
 
     def _deviations(self, y: Array) -> Iterator[tuple[Any, Array, Array, float]]:
-        """By pattern: rows, their (d, T) deviations with 0 where missing, and the whitener."""
+        """By pattern: rows, their deviations from the mean, and the whitener."""
         for rows, measured in _patterns(y):
-            deviations = np.subtract(y[rows].T, self.mean[:, None], order="C")
-            deviations[~measured] = 0
-            yield rows, deviations, *self._whitener(measured)
+            yield rows, _about(self.mean, y[rows], measured), *self._whitener(measured)
 
     def log_density(self, y: Any) -> Any:
         points = y.reshape(-1, self.d)
         values = np.empty(len(points))
         for rows, deviations, whitener, constant in self._deviations(points):
-            white = whitener @ deviations
+            white = np.empty((len(whitener), deviations.shape[1]))
+            for first in range(0, len(white), _STRIP):
+                strip = slice(first, first + _STRIP)
+                np.matmul(whitener[strip, first:], deviations[first:], out=white[strip])
             density = constant - 0.5 * np.einsum("it,it->t", white, white)
             if len(whitener) < (measured := ~np.isnan(points[rows][0])).sum():  # it is singular
                 off = (deviations - self.cov @ whitener.T @ white)[measured]
@@ -138,9 +149,8 @@ class MultivariateNormal(Margin):
             centre = self.mean
         shift, scatter = np.zeros(self.d), np.zeros((self.d, self.d))
         for rows, measured in _patterns(y):
-            deviations = np.subtract(y[rows].T, centre[:, None], order="C")
+            deviations = _about(centre, y[rows], measured)
             if not measured.all():
-                deviations[~measured] = 0
                 gain = self.cov @ (whitener := self._whitener(measured)[0]).T
                 deviations = gain @ (whitener @ deviations)
                 scatter += weights[rows].sum() * (self.cov - gain @ gain.T)
