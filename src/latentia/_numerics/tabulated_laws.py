@@ -1,14 +1,14 @@
-"""The Student and gamma laws, whose costly CDFs and quantiles are read from tables."""
+"""The Student, gamma and beta prime laws, whose costly CDFs and quantiles are read from tables."""
 
 import math
 from typing import Any
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, stdtr, stdtrit
+from scipy.special import betainc, gammainc, gammaincc, gammainccinv, gammaincinv, stdtr, stdtrit
 
 from latentia._numerics.interpolation import Tabulated
 from latentia._numerics.special import where
-from latentia._numerics.unit import Unit, from_scores, from_tail
+from latentia._numerics.unit import Unit, from_logit, from_scores, from_tail
 
 
 class _StudentScore(Tabulated):
@@ -72,3 +72,22 @@ class GammaLaw:
 
     def ppf(self, u: Unit) -> Any:
         return np.exp(self.logs.at(u.z))
+
+
+class BetaPrimeScore(Tabulated):
+    """The normal score of a beta prime value, from its logarithm."""
+
+    native = ("second", *Tabulated.native)
+
+    def __init__(self, a: float, b: float) -> None:
+        width = min(0.25, 0.5 * math.sqrt(1 / a + 1 / b))
+        super().__init__(a, width, math.floor(math.log(a / b) / width) - 24)
+        self.second = b
+
+    def direct(self, s: Any) -> Any:
+        a, b, share = self.parameter, self.second, from_logit(s)
+        p, q = betainc(a, b, share.p), betainc(b, a, share.q)
+        # A share near 1 has lost digits, so its tail comes from the other unless it is small.
+        return Unit(
+            where((s > 0) & (q < 0.999), 1 - q, p), where((s < 0) & (p < 0.999), 1 - p, q)
+        ).z

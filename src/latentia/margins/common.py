@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betainc, betaincinv, gamma
+from scipy.special import betaincinv, gamma
 
 from latentia._numerics import Array
-from latentia._numerics.interpolation import Tabulated
 from latentia._numerics.special import LOG_ROOT_2PI, anywhere, log1p_exp, where
-from latentia._numerics.tabulated_laws import GammaLaw, StudentLaw
+from latentia._numerics.tabulated_laws import BetaPrimeScore, GammaLaw, StudentLaw
 from latentia._numerics.unit import Unit, from_log, from_logit, from_scores, from_tail
 from latentia.margins.univariate import Univariate, weighted_moments
 from latentia.params import Axis
@@ -284,25 +283,6 @@ class InverseGamma(_Positive):
         return 1 / shapes["a"], shapes["a"] ** -1.5
 
 
-class _BetaPrimeScore(Tabulated):
-    """The normal score of a beta prime value, from its logarithm."""
-
-    native = ("second", *Tabulated.native)
-
-    def __init__(self, a: float, b: float) -> None:
-        width = min(0.25, 0.5 * math.sqrt(1 / a + 1 / b))
-        super().__init__(a, width, math.floor(math.log(a / b) / width) - 24)
-        self.second = b
-
-    def direct(self, s: Any) -> Any:
-        a, b, share = self.parameter, self.second, from_logit(s)
-        p, q = betainc(a, b, share.p), betainc(b, a, share.q)
-        # A share near 1 has lost digits, so its tail comes from the other unless it is small.
-        return Unit(
-            where((s > 0) & (q < 0.999), 1 - q, p), where((s < 0) & (p < 0.999), 1 - p, q)
-        ).z
-
-
 class BetaPrime(_Positive):
     dist_name = "betaprime"
     shapes = {"a": Axis(1e-2, 1e5, "log"), "b": Axis(1e-2, 1e5, "log")}
@@ -310,8 +290,8 @@ class BetaPrime(_Positive):
     b: float
 
     @cached_property
-    def law(self) -> _BetaPrimeScore:
-        return _BetaPrimeScore(self.a, self.b)
+    def law(self) -> BetaPrimeScore:
+        return BetaPrimeScore(self.a, self.b)
 
     def _log_pdf_of_log(self, s: Any) -> Any:
         log_beta = math.lgamma(self.a) + math.lgamma(self.b) - math.lgamma(self.a + self.b)

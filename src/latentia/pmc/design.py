@@ -144,6 +144,8 @@ class Design(_Frozen):
         return Effects(columns, np.moveaxis(values, 0, -1) * self.scales[columns])
 
     def table_of(self, effects: Effects) -> dict[str, Any]:
+        if not len(effects.columns):
+            return {}
         values = np.moveaxis(effects.values / self.scales[effects.columns], -1, 0).tolist()
         return {self.names[c]: value for c, value in zip(effects.columns, values, strict=True)}
 

@@ -41,6 +41,11 @@ def needs_grid(model: PMCModel, data: Observations) -> bool:
     return bool(data.n_missing and (model.copulas or model.pair_margins) and not model.joined)
 
 
+def _can_share(model: PMCModel) -> bool:
+    """Whether every step has the same transition matrix, and a density that only its state sets."""
+    return not (model.copulas or model.pair_margins or model.drivers or model.joined)
+
+
 def _opened_on(lattice: Lattice, data: Observations) -> Observations:
     """If all that is known of a missing row 0 is its state, its value follows the margin."""
     if (opening := data.opening) and opening.masses is None and data.missing[0]:
@@ -86,8 +91,9 @@ class ChainSteps:
         matrix = (
             model.prior.transition if floor is None else np.maximum(model.prior.transition, floor)
         )
-        whole = bool(whole or model.copulas or model.pair_margins or model.drivers or model.joined)
-        plain = not whole and (floor is not None or matrix.min() > _LEAST_SHARED)
+        plain = (
+            not whole and _can_share(model) and (floor is not None or matrix.min() > _LEAST_SHARED)
+        )
         self.transition, self.closing = matrix if plain else None, data.closing
         if plain and data.opening:  # which is all of row 0's weight
             self.initial = np.ones(model.K)
@@ -173,11 +179,10 @@ def _floored(steps: ChainSteps, options: dict[str, bool]) -> ForwardPass | None:
     It does not if one that is 1e10 times higher gives every row the same density.
     """
     model, data = steps.model, steps.data
-    if steps.transition is not None or model.K < 5 or len(data) < 1000 or model.owners is not None:
+    is_sparse = steps.transition is None and _can_share(model) and model.owners is None
+    if not is_sparse or model.K < 5 or len(data) < 1000:
         return None
     low, high = (ChainSteps(model, data, floor=_LEAST_SHARED * n) for n in (1, 1e10))
-    if low.transition is None:
-        return None
     with contextlib.suppress(IncompatibleObservationError):  # the exact steps will name the row
         run = ForwardPass(low, **{**options, "by_row": True})
         if np.abs(run.log_liks - ForwardPass(high, by_row=True).log_liks).max() < 1e-9:

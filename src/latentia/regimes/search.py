@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from latentia._checkpoints import NO_CHECKPOINT, Checkpoint
 from latentia._numerics import Array
 from latentia._numerics.parallel import numerical_work
@@ -31,7 +29,7 @@ from latentia.regimes.forms import FINE_LATTICE, dithered, smooth_forms
 from latentia.regimes.guesses import WIDER_ROWS, Guesses, excerpt, without_gaps
 from latentia.regimes.journal import Journal
 from latentia.regimes.recipe import Forms, Recipe, shape_of
-from latentia.regimes.swaps import settled, suits, throughout, with_copulas
+from latentia.regimes.swaps import reshaped, settled, strongest_tau, threaded_pairs, with_copulas
 
 # After all starts have had a first run, each heat takes this many, for this many iterations.
 _HEATS = ((4, 25), (2, 400))
@@ -83,7 +81,6 @@ class Search:
             and choices.regression.first_columns
         )
         self.guesses = Guesses(self.sample, seed, [own[0].family for own in forms], shifting or ())
-        self._independence = next((f() for f in choices.copulas if f is CopulaProduct), None)
         self._failure = ""
         self._explored: set[tuple[int, bool]] = set()
         self._improve = self._journal.one
@@ -246,20 +243,10 @@ class Search:
         """Where independence is allowed, it replaces a copula that only threads a switch or two."""
         tidy = []
         for candidate in found:
-            for _ in range(3 if self._independence else 0):
-                model = candidate.model
-                switches = model.prior_p.ravel() * self.sample.n_observed
-                smoothest = max((abs(c.tau_k) for c in model.copulas[:: model.K + 1]), default=0)
-                threads = [
-                    n % (model.K + 1) and count < 5 and abs(c.tau_k) > max(smoothest, 0.95)
-                    for n, (c, count) in enumerate(zip(model.copulas, switches, strict=False))
-                ]
-                if not any(threads):
+            for _ in range(3 if CopulaProduct in self.choices.copulas else 0):
+                if not (pairs := threaded_pairs(candidate.model, self.sample.n_observed)):
                     break
-                pairs = zip(model.copulas, threads, strict=True)
-                freed = model.replace(
-                    copulas=tuple(self._independence if t else c for c, t in pairs)
-                )
+                freed = with_copulas(candidate.model, dict.fromkeys(pairs, CopulaProduct()))
                 candidate = [*self._improved([freed], _HEATS[-1][1]), candidate][0]
             tidy.append(candidate)
         return tidy
@@ -340,29 +327,16 @@ class Search:
         right one escapes.
         """
         model, k = best.model, best.model.K
-        tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
+        tau = strongest_tau(model)
         if not 1 < k < 4 or abs(tau) < 0.2 or best.collapses or self._sparing(k):
             return []
-        families = [f for f in self.choices.copulas if f.n_params and suits(f, tau)]
         # The plain chain's choice of margins owes nothing to a copula.
         plain = [seed.model for seed in seeds if not seed.model.copulas]
         guesses = itertools.islice(self.guesses.fresh(k), 1, 2)
         bases = self._starts(
             guesses, self.recipe.forms_of([*plain, model][0]), self.choices.copulas[0]
         )
-        starts = [with_copulas(base, throughout(base, f)) for base in bases for f in families]
-        leaning = {np.sign(round(_lean(f.near(tau)), 6)): f for f in reversed(families)}
-        if k == 2 and {-1, 1} <= leaning.keys():  # the two states may lean opposite ways
-            for base, side in itertools.product(bases, (-1, 1)):
-                low, high = (throughout(base, leaning[way]) for way in (side, -side))
-                starts.append(with_copulas(base, {0: low[0], 3: high[3]}))
-        return [*map(self.recipe.completed, starts)]
-
-
-def _lean(copula: CopulaVirt) -> float:
-    """How much denser the copula is in its low corner than in the opposite one."""
-    corner = np.array([0.02 if copula.tau_k > 0 else 0.98, 0.02])
-    return float(np.subtract(*copula.logpdf_array([corner, 1 - corner])))
+        return [*map(self.recipe.completed, reshaped(bases, self.choices.copulas, tau))]
 
 
 def _distinct(field: list[Candidate], places: int) -> tuple[list[Candidate], list[Candidate]]:

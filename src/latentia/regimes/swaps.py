@@ -4,9 +4,12 @@ The posterior cannot judge them: margins and states have arranged themselves to 
 families, and so confirm them. The likelihood's value and slope at the new model can.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from latentia.copulas import CopulaVirt
 from latentia.copulas.families.product import CopulaProduct
@@ -32,12 +35,12 @@ class Swap(NamedTuple):
     luck: float = 0.0  # what the best of so many rivals gains by chance
 
 
-def suits(family: type[CopulaVirt], tau: float) -> bool:
+def _suits(family: type[CopulaVirt], tau: float) -> bool:
     low, high = family.tau_range
     return low - 0.1 <= tau <= high + 0.1 or low == high
 
 
-def throughout(model: PMCModel, family: type[CopulaVirt]) -> dict[int, CopulaVirt]:
+def _throughout(model: PMCModel, family: type[CopulaVirt]) -> dict[int, CopulaVirt]:
     """One family for every pair. A switch is as dependent as its two states are on average."""
     k, taus = model.K, [copula.tau_k for copula in model.copulas[:: model.K + 1]]
     return {pair: family.near((taus[pair // k] + taus[pair % k]) / 2) for pair in range(k * k)}
@@ -45,6 +48,41 @@ def throughout(model: PMCModel, family: type[CopulaVirt]) -> dict[int, CopulaVir
 
 def with_copulas(model: PMCModel, copulas: Mapping[int, CopulaVirt]) -> PMCModel:
     return model.replace(copulas=tuple(copulas.get(n, c) for n, c in enumerate(model.copulas)))
+
+
+def strongest_tau(model: PMCModel) -> float:
+    """Of the copulas within states."""
+    return max((copula.tau_k for copula in model.copulas[:: model.K + 1]), key=abs, default=0.0)
+
+
+def threaded_pairs(model: PMCModel, n: int) -> list[int]:
+    """The pairs of two states whose copula only threads a switch or two among n rows."""
+    tight, counts = max(abs(strongest_tau(model)), 0.95), model.prior_p.ravel() * n
+    return [
+        pair
+        for pair, copula in enumerate(model.copulas)
+        if pair % (model.K + 1) and counts[pair] < 5 and abs(copula.tau_k) > tight
+    ]
+
+
+def _lean(copula: CopulaVirt) -> float:
+    """How much denser the copula is in its low corner than in the opposite one."""
+    corner = np.array([0.02 if copula.tau_k > 0 else 0.98, 0.02])
+    return float(np.subtract(*copula.logpdf_array([corner, 1 - corner])))
+
+
+def reshaped(
+    bases: Sequence[PMCModel], families: Iterable[type[CopulaVirt]], tau: float
+) -> list[PMCModel]:
+    """Each base under each family that suits τ. Two states may also lean opposite ways."""
+    suitable = [family for family in families if family.n_params and _suits(family, tau)]
+    starts = [with_copulas(base, _throughout(base, f)) for base in bases for f in suitable]
+    leaning = {np.sign(round(_lean(f.near(tau)), 6)): f for f in reversed(suitable)}
+    for base, side in itertools.product(bases, (-1, 1)):
+        if base.K == 2 and {-1, 1} <= leaning.keys():
+            low, high = (_throughout(base, leaning[way]) for way in (side, -side))
+            starts.append(with_copulas(base, {0: low[0], 3: high[3]}))
+    return starts
 
 
 class Swaps:
@@ -64,7 +102,7 @@ class Swaps:
 
     def _of_pair(self, pair: int, sample: PairSample) -> Iterator[Swap]:
         current, within = self.model.copulas[pair], pair % (self.model.K + 1) == 0
-        families = [f for f in self.families if suits(f, sample.rough_tau)] or self.families
+        families = [f for f in self.families if _suits(f, sample.rough_tau)] or self.families
         penalty = math.log(self.recipe.data.n_observed) / 2
         fits = select(families, sample, penalty, {current.name: current}).fits
         rivals = [c for c in fits.values() if c.n_params and c.name != current.name]
@@ -87,14 +125,14 @@ class Swaps:
         if CopulaProduct in self.families:
             switches = {n: CopulaProduct() for n in range(k * k) if n % (k + 1)}
             yield Swap("copulas", CopulaProduct, switches)
-        tau = max((copula.tau_k for copula in model.copulas[:: k + 1]), key=abs)
+        tau = strongest_tau(model)
         for family in self.families:
             if (
                 family.n_params
-                and suits(family, tau)
+                and _suits(family, tau)
                 and (family in self.own or not (self.few or abs(tau) < _WEAK))
             ):
-                yield Swap("copulas", family, throughout(model, family))
+                yield Swap("copulas", family, _throughout(model, family))
 
     def __iter__(self) -> Iterator[Swap]:
         model, recipe = self.model, self.recipe

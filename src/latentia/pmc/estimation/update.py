@@ -104,12 +104,12 @@ class Update:
             return model.margins
         data, fitted = posterior.data, list(model.margins)
         y = data.y[data.observed]
-        candidates = model.margin_candidates
+        candidates = model.margin_candidates if self.margin_rule and model.d == 1 else None
         for m, (key, margin) in enumerate(zip(model.margin_keys, model.margins, strict=True)):
             weights = posterior.margin_weights(**key)[data.observed]
             if weights.sum() <= _EMPTY:
                 continue
-            if self.margin_rule and model.d == 1 and candidates[m]:
+            if self.margin_rule and candidates and candidates[m]:
                 families: Any = [margin_family(name) for name in candidates[m]]
                 starts = self._earlier_laws.get(m, {margin.dist_name: margin})
                 fits = choose_margin(families, y, weights, data.floor, self.margin_rule, starts)
