@@ -29,6 +29,15 @@ def by_bfgs(function, gradient, start, box):
     return ascent.x, ascent.value, ascent.converged
 
 
+def test_a_step_that_overflows_is_not_tried():
+    def objective(x):
+        assert np.isfinite(x).all()
+        return 0.0, lambda: Slope(np.array([1.0, -1.7e308]), lambda: 1e-3 * np.eye(2))
+
+    with np.errstate(all="ignore"):
+        assert not QuasiNewton(objective, np.zeros(2), OPEN, tolerance=1e-3).step()
+
+
 @pytest.mark.parametrize("maximise", [by_newton, by_bfgs])
 class TestMaximisers:
     def test_a_curved_valley(self, maximise):

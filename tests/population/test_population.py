@@ -80,6 +80,11 @@ def test_an_individuals_errors_are_those_of_its_posterior(study, result):
         result.adapt(study.y[0]).standard_errors()
 
 
+def test_a_covariate_of_one_category_is_refused(small):
+    with pytest.raises(InputError, match="sex"):
+        fit_population(list(small.y), **NORMAL, covariates={"sex": pd.Categorical(["f"] * 12)})
+
+
 def test_a_stuck_individual_is_named(small):
     tracks = dict(enumerate(small.y)) | {"dead": np.r_[np.nan, np.ones(60)]}
     with pytest.raises(InputError, match="is 1 for individual dead"):

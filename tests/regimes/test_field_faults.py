@@ -74,3 +74,14 @@ def test_a_replicate_of_rare_rain_may_be_all_dry():
     assert dry.upper == pytest.approx(1, abs=1e-3)
     with pytest.raises(InputError, match="every value"):
         diagnostics.margin_adequacy(result.model, np.zeros(30))
+
+
+def test_steady_angles_have_quantiles():
+    angles = np.random.default_rng(0).vonmises(np.tile(np.repeat([0, 2], [30, 15]), 5), 100)
+    result = latentia.fit(angles, 2, margins="vonmises", copulas=None)
+    ahead = result.forecast(30, quantiles=(0.05, 0.5, 0.95)).to_frame().iloc[-1]
+    laws = [stats.vonmises(law.kappa, law.loc) for law in result.model.margins]
+    below = [law.cdf(ahead[["q5", "q50", "q95"]].to_numpy(float)) for law in laws]
+    assert ahead[["prob_0", "prob_1"]].to_numpy(float) @ below == pytest.approx(
+        [0.05, 0.5, 0.95], abs=1e-4
+    )

@@ -182,7 +182,8 @@ class QuasiNewton:
         gradient = self._slope.gradient
         if not (np.isfinite(gradient).all() and np.isfinite(self._information).all()):
             return None
-        return _ascent(self.x, gradient, self._information, self.box, _solve_positive)
+        step = _ascent(self.x, gradient, self._information, self.box, _solve_positive)
+        return step if step is not None and np.isfinite(step).all() else None
 
     def _gain(self, step: Array) -> float:
         return float(self._slope.gradient @ step) / 2

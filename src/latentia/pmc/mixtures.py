@@ -142,10 +142,14 @@ class _Mixture:
         mean = wrapped(mean, math.pi * all(law.params.get("loc", 0) >= 0 for law in self.laws))
         sd = np.sqrt((weights * wrapped(values - mean) ** 2).sum(axis=0))
         low = np.add.outer(mean - math.pi + 1e-4, 0 * levels)
+        centres = np.array([law.moments[0] + 0 * mean for law in self.laws])
 
         def cdf(y: Array, cells: Indices) -> Array:
-            turned = self._by_state(y, cells) - self._by_state(mean[cells] - math.pi, cells)
-            return (turned % (self.scores.probs[:, cells] + 1e-300)).sum(axis=0)
+            cut, locs = mean[cells] - math.pi, centres[:, cells]
+            # Where a state's own CDF has started again. Its values may be too alike to show that.
+            again = wrapped(y - locs) < wrapped(cut - locs)
+            turned = self._by_state(y, cells) - self._by_state(cut, cells)
+            return (turned + again * self.scores.probs[:, cells]).sum(axis=0)
 
         return CellLaws(mean, sd, self._solved(cdf, low, 0 * low + math.tau - 2e-4, levels))
 

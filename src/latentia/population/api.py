@@ -48,7 +48,7 @@ def _design(source: Any) -> tuple[Design, Array]:
 def _as_categories(column: Any) -> Any:
     """Among a few individuals, words are categories even if they hardly repeat."""
     words = column.dropna().map(lambda value: isinstance(value, str) and not value[-1:].isdigit())
-    return column.astype("category") if words.all() else column
+    return column.astype("category") if all(words) else column
 
 
 def _acting(coordinates: Coordinates, design: Design, acts_on: Any, varies: Mask) -> Mask:
