@@ -160,6 +160,7 @@ def with_oldest(scratch: Path, pytest_arguments: list[str]) -> None:
     place.cwd = ROOT
     # Old releases use features that their own, newer dependencies have deprecated.
     options = ["-q", "-W", "ignore::DeprecationWarning", "--ignore", "tests/gui"]
+    options += ["--ignore", "tests/docs/test_site.py"]  # MkDocs is not installed
     said = place.run("pytest", *options, *pytest_arguments)
     print(f"ok: {said.splitlines()[-1]}")
 
