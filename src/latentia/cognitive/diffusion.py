@@ -107,7 +107,8 @@ def _mechanism(*nodes: int) -> Mechanism:
 
 def _guess(records: Array) -> dict[str, Any]:
     trials = records.view(_TRIAL)
-    t0, difference = 0.6 * trials["rt"].min(), trials["upper"] - trials["lower"]
+    # Not from the fastest response: one stray would start everyone near 0, where t0 has no slope.
+    t0, difference = 0.6 * np.quantile(trials["rt"], 0.02), trials["upper"] - trials["lower"]
     a, move = 2 * np.sqrt(np.median(records["rt"]) - t0), 1 / np.sqrt((difference**2).mean())
     return {
         "v_coef": (0, move if move < np.inf else 1),
