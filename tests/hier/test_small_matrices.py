@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from latentia.exceptions import InputError
 from latentia.hier.evidence import Evidence
 from latentia.hier.modes import uphill_inverse
 
@@ -34,3 +35,9 @@ def test_a_gaussian_likelihood_is_forecast_exactly(d):
     wanted = log_z, slope, curvature, (slope.T @ slope - curvature.sum(axis=0)) / 2
     for found, truth in zip(evidence.under(new, second), wanted, strict=True):
         np.testing.assert_allclose(found, truth, rtol=1e-8)
+
+
+def test_a_likelihood_without_limit_is_an_error():
+    zeros, curvature = np.zeros((1, 2)), np.full((1, 2, 2), np.inf)
+    with pytest.raises(InputError, match="grows without limit"):
+        Evidence.of(zeros, np.eye(2), np.ones(2), np.zeros(1), zeros, curvature)

@@ -267,3 +267,15 @@ def test_a_large_group_s_errors_match_quadrature():
         values = [grid.log_ml(mean + side * step, variance) for side in (-1, 0, 1)]
         information = np.linalg.inv(fit.law_covariance)[k, k]
         assert information == pytest.approx(-np.diff(values, 2)[0] / 0.05**2, rel=0.03)
+
+
+def test_one_stray_response_costs_only_its_own_subject_their_t0():
+    truth = np.tile([1.0, 1.5, 0.4, 0.5], (8, 1))
+    trials = cognitive.ddm4_sim(truth, ntrials=50, seed=0)
+    table = pd.DataFrame({key: np.ravel(trials[key]) for key in ("rt", "choice")})
+    table["subject"] = np.arange(8).repeat(50)
+    table.loc[[5, 55], "rt"] = 0.001
+    result = latentia.fit_subjects(table, "ddm4", subject="subject")
+    assert result.subjects["t0"].to_numpy()[2:] == pytest.approx(0.4, abs=0.06)
+    assert "Far from the other subjects" in result.findings[-1]
+    assert all(f"{n} (in t0)" in result.findings[-1] for n in (0, 1))

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from latentia._numerics import Array
+from latentia.exceptions import InputError
 from latentia.hier.small_matrices import definite_inverses, moved
 
 
@@ -47,6 +48,11 @@ class Evidence(NamedTuple):
         cls, means: Array, factor: Array, unit: Array, log_z: Array, slope: Array, curvature: Array
     ) -> Self:
         """From a and B, under Σ = factor factor′. `unit` (D,) scales the coordinates."""
+        if not np.isfinite(curvature).all():
+            raise InputError(
+                "the group cannot be fitted: a member's likelihood grows without limit, as it does "
+                "when a model collapses onto repeated values. Try a simpler model, or more data"
+            )
         covariance = factor @ factor.T
         proper = curvature.copy()
         if (doubtful := ~definite_inverses(proper)[1]).any():

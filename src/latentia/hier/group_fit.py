@@ -16,6 +16,8 @@ from latentia.hier.modes import climb, uphill_inverse
 from latentia.hier.posteriors import expected_posteriors
 from latentia.hier.rules import FINEST, sobol
 
+FEW = 8  # members, under which spreads are poorly known
+_FAR = 5.0  # standard deviations of the other members
 _LARGE = 200  # subjects
 
 
@@ -43,6 +45,19 @@ class GroupFit:
     @property
     def log_ml(self) -> float:
         return float(self.log_evidence.sum())
+
+    def far_out(self, kind: str, members: Any, parameters: Any) -> list[str]:
+        """A finding, or none. A normal law widens to hold a stray, and then shrinks no one."""
+        if len(self.means) < FEW or not (varies := self.law.varies).any():
+            return []
+        offsets = (self.means - self.law.means)[:, varies]
+        offsets = np.abs(offsets - np.median(offsets, axis=0))
+        noise = np.median(self.covariances.diagonal(0, 1, 2)[:, varies], axis=0)
+        scores = offsets / np.sqrt((1.4826 * np.median(offsets, axis=0)) ** 2 + noise + 1e-12)
+        names, worst = np.array(parameters)[varies][scores.argmax(axis=1)], scores.max(axis=1)
+        far = [f"{members[n]} (in {names[n]})" for n in np.argsort(-worst)[:5] if worst[n] > _FAR]
+        advice = "This widens the group's spread; check those data, or fit without them."
+        return [f"Far from the other {kind}: {', '.join(far)}. {advice}"] if far else []
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy keeps the numbers, but the likelihoods only if they say they are `picklable`."""

@@ -7,26 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from latentia.hier.group_fit import FEW
 from latentia.regimes.summary import Text, number, table, wrapped
 
 if TYPE_CHECKING:
     from latentia.population.result import PopulationResult
 
-_FEW = 8  # individuals, under which spreads are poorly known
 _INSPECTED = 50  # individuals whose states are looked at
-_FAR = 5.0  # standard deviations of the other individuals
-
-
-def _far_out(result: PopulationResult) -> list[str]:
-    """A normal law widens to hold a stuck sensor or a wrong unit, and then shrinks no one."""
-    fit, varies = result.fit, result.law.varies
-    offsets = (fit.means - result.law.means)[:, varies]
-    offsets = np.abs(offsets - np.median(offsets, axis=0))
-    noise = np.median(fit.covariances.diagonal(0, 1, 2)[:, varies], axis=0)
-    scores = offsets / np.sqrt((1.4826 * np.median(offsets, axis=0)) ** 2 + noise + 1e-12)
-    names, worst = np.array(result.coordinates.names)[varies], scores.max(axis=1)
-    far = [n for n in np.argsort(-worst)[:5] if worst[n] > _FAR]
-    return [f"{result.names[n]} (in {names[scores[n].argmax()]})" for n in far]
 
 
 def findings(result: PopulationResult) -> list[str]:
@@ -39,13 +26,9 @@ def findings(result: PopulationResult) -> list[str]:
         found.append("One chain for all explains these data as well; it is `pooled`.")
     elif (alike := (group["role"] == "varies") & (group["sd_lower"] == 0)).any():
         found.append(f"Individuals do not clearly differ in {', '.join(group.index[alike][:12])}.")
-    if len(result.names) < _FEW:
+    if len(result.names) < FEW:
         found.append(f"With {len(result.names)} individuals, the spreads between them are rough.")
-    elif far := _far_out(result):
-        found.append(
-            f"Far from the other individuals: {', '.join(far)}. This widens the group's spread; "
-            "check those data, or fit without them."
-        )
+    found += result.fit.far_out("individuals", result.names, result.coordinates.names)
     chains = result.individuals
     chains = chains if isinstance(chains, list) else chains.values()
     stuck = [max(chain.record.shares) > 0.98 for chain in islice(chains, _INSPECTED)]

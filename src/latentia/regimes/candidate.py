@@ -104,11 +104,11 @@ def improve(
     """
     needed = rival + model.n_params * math.log(data.n_observed) / 2
 
-    def hopeless(model: PMCModel, log_liks: list[float]) -> bool:
+    def hopeless(model: PMCModel, log_liks: list[float]) -> str:
         if any(abs(copula.tau_k) > 1 - TAU_EDGE for copula in model.copulas[:: model.K + 1]):
-            return True  # a state has collapsed onto repeated values
+            return "a state collapsed onto repeated values"
         recent = log_liks[-1] - log_liks[-5:][0] if len(log_liks) > (2 if near else 6) else math.inf
-        return log_liks[-1] + 8 * recent + 10 < needed
+        return "given up, far behind a better model" * bool(log_liks[-1] + 8 * recent + 10 < needed)
 
     settings = MleSettings(tol=GAP_TOLERANCE) if needs_grid(model, data) else MleSettings()
     # A lag's steps are dear. A very smooth chain's ridges rise too slowly for a loose tolerance.

@@ -148,6 +148,8 @@ class SubjectsResult(Shown):
         if len(silent := self._study.names[self._layout.likelihoods.n_trials == 0]):
             names = ", ".join(map(shown, silent))
             found.append(f"Subjects who missed every trial have the group's values: {names}.")
+        if self.fit.family == "gaussian":
+            found += self.fit.far_out("subjects", [*map(shown, self._study.names)], group.index)
         return found
 
     def summary(self, check: bool = False) -> str:

@@ -109,7 +109,7 @@ class Climb(NamedTuple):
 
 
 def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = None) -> Climb:
-    """Follow `iterates` to their end, for `max_iter` steps, or until `give_up(model, log_liks)`."""
+    """Follow `iterates` to their end, for `max_iter` steps, or until `give_up` has a reason."""
     models: list[PMCModel] = []
     log_liks: list[float] = []
     for iteration in itertools.count():
@@ -124,8 +124,8 @@ def climb(iterates: Iterates, max_iter: int, report: Any = None, give_up: Any = 
         log_liks.append(log_lik)
         if report:
             report(iteration, log_lik)
-        if give_up and give_up(model, log_liks):
-            return Climb(models, log_liks, False, "given up, far behind a better model")
+        if give_up and (reason := give_up(model, log_liks)):
+            return Climb(models, log_liks, False, reason)
         if iteration == max_iter:
             break
     return Climb(models, log_liks, False, f"stopped after max_iter = {max_iter} iterations")
