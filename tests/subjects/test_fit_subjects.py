@@ -279,3 +279,15 @@ def test_one_stray_response_costs_only_its_own_subject_their_t0():
     assert result.subjects["t0"].to_numpy()[2:] == pytest.approx(0.4, abs=0.06)
     assert "Far from the other subjects" in result.findings[-1]
     assert all(f"{n} (in t0)" in result.findings[-1] for n in (0, 1))
+
+
+def test_one_wild_predictor_does_not_set_everyone_s_scale():
+    x, y = cognitive.logit_sim(np.tile([0.5, 1.2], (20, 1)), seed=1)
+    table = pd.DataFrame({"subject": np.arange(20).repeat(100), "x": x[..., 1].ravel()})
+    table["Y"], columns = y.ravel(), {"X": [1, "x"]}
+    row = table["Y"].idxmax()  # which the wild value predicts for sure, as if it were not there
+    without = latentia.fit_subjects(table.drop(row), "logit", columns=columns)
+    table.loc[row, "x"] = 999_999
+    result = latentia.fit_subjects(table, "logit", columns=columns)
+    assert result.log_ml == pytest.approx(without.log_ml, abs=0.05)
+    assert result.findings == without.findings

@@ -20,6 +20,19 @@ from latentia.exceptions import InputError
 _LEAST_NOISE = 1e-8
 
 
+def without_strays(records: Array) -> Array:
+    """For first guesses: with wild values drawn in, since one would set everyone's scale."""
+    records = records.copy()
+    for name in records.dtype.names or ():
+        if records[name].dtype.kind == "f":
+            for place in np.ndindex(records[name].shape[1:]):
+                column = records[name][:, *place]
+                sizes = np.abs(column[column != 0])
+                if len(sizes) and sizes.max() > (most := 10 * np.quantile(sizes, 0.9)):
+                    column.clip(-most, most, out=column)
+    return records
+
+
 @dataclass(frozen=True, eq=False)
 class Trials:
     """The answered trials, by subject and then by block. `rows` says where each came from."""
@@ -181,7 +194,7 @@ class CompiledLikelihoods:
         if not len(self.trials.records):
             raise InputError("every trial was missed")
         with np.errstate(all="ignore"):
-            guesses = self.model.guess(self.trials.records)
+            guesses = self.model.guess(without_strays(self.trials.records))
             pairs = [np.append(guesses.get(name, np.nan), 1)[:2] for name, _ in self.coordinates]
             values, moves = np.transpose(pairs)
             centre = np.array(

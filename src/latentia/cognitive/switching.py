@@ -13,7 +13,7 @@ from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.parallel import numerical_work
 from latentia.cognitive import strategies
 from latentia.cognitive.mechanism import Mechanism
-from latentia.cognitive.model import CompiledLikelihoods, Model, Trials
+from latentia.cognitive.model import CompiledLikelihoods, Model, Trials, without_strays
 from latentia.cognitive.ranges import FREE, UNIT
 
 _STARTS, _START_TRIALS = 12, 30_000
@@ -164,7 +164,7 @@ def _pooled(model: SwitchingModel, trials: Trials) -> Array:
         sources=np.minimum(np.arange(count), d)[None],
         constants=[0.0],
     )
-    guesses = model.guess(trials.records)
+    guesses = model.guess(without_strays(trials.records))
     centre, unit = np.transpose([guesses[name] for name in names] + [(2.5, 1)] * k)
     weights = np.arange(d) < k * m
 
