@@ -167,3 +167,11 @@ def test_independent_rows_seldom_get_a_block():
     lengths = [d.auto_block_length(*CopulaClayton(0.5).sample(300, s).T) for s in range(100)]
     assert lengths.count(1) > 85
     assert d.auto_block_length(*ranked(np.transpose(autoregression(0))).T, max_block=3) == 3
+
+
+def test_a_gaussian_null_keeps_its_level_on_ties():
+    z = np.random.default_rng(0).normal(size=(200, 3, 150))
+    pairs = np.round(z[:, :1] + 0.4 * z[:, 1:])
+    options = {"B": 19, "bootstrap": "parametric", "n_jobs": 1}
+    found = [d.exchangeability_test(*xy, seed=n, **options).p_value for n, xy in enumerate(pairs)]
+    assert np.mean(found) == pytest.approx(0.525, abs=0.06)

@@ -14,7 +14,7 @@ from latentia._numerics import Array, Indices, Mask
 from latentia._numerics.bootstrap import replicates
 from latentia._numerics.compiled import kernel, subroutine
 from latentia._numerics.quadrants import Quadrants
-from latentia._numerics.ranks import Ranking, places
+from latentia._numerics.ranks import Ranking, kendall_tau, places
 from latentia._numerics.sweeps import mark, marks_below, new_marks
 
 
@@ -177,7 +177,8 @@ def _test(x: ArrayLike, y: ArrayLike, weights: Any, radial: bool, plan: Calibrat
     ranks = plan.untied(sample)
     partners = ranks[1, rows := places(ranks[0]).astype(np.intp)]
     if plan.bootstrap == "parametric":
-        draws = _gaussian(sample.tau, radial, plan)
+        # The τ of what is tested, which breaking ties has weakened.
+        draws = _gaussian(kendall_tau(Ranking(ranks[0]), Ranking(ranks[1])), radial, plan)
     elif plan.bootstrap in MULTIPLIERS:
         draws = _multiplied((ranks + 1) / (plan.n + 1), radial, plan)
     else:
