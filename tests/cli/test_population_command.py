@@ -67,3 +67,9 @@ def test_a_folder(table, capsys):
 def test_wrong_options(table, capsys, options, message):
     assert main(["fit", "all.csv", "-c", "y", *options.split()]) in (1, 2)
     assert message in capsys.readouterr().err
+
+
+def test_a_saved_population_is_said_not_to_be_adapted(table, run, caplog):
+    latentia.fit_population(table, 2, by="id", columns="y", margins="norm").save("m.toml")
+    assert run("forecast all.csv -c y --by id --model m.toml --horizon 2")[0] == 0
+    assert "its typical individual is used" in caplog.text

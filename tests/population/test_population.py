@@ -386,3 +386,15 @@ def test_a_population_saved_again_remembers_how_its_file_was_read(result, tmp_pa
     first = population.load(result.save(tmp_path / "first.toml"))
     first.reading = {"missing": ["-999"]}
     assert population.load(first.save(tmp_path / "second.toml")).reading == first.reading
+
+
+def test_a_state_on_one_stray_value_is_held(small):
+    y = small.y.copy()
+    y[0, 40] = -999
+    found = fit_population(list(y), 3, margins="norm")
+    assert (found.group.loc[["margin[0].loc", "margin[0].scale"], "role"] == "held").all()
+    assert "Pooled fit: State 0 rests on one point, -999." in found.findings
+    clean = fit_population(list(small.y), **NORMAL).model.margins
+    assert [law.loc for law in found.model.margins[1:]] == pytest.approx(
+        [law.loc for law in clean], abs=0.05
+    )

@@ -12,7 +12,7 @@ import latentia
 from latentia._files import check_outputs
 from latentia._progress import progress_bar
 from latentia.cli.options import DEFAULT_TABLE, ModelFile, Output, TableOptions, names
-from latentia.cli.series import SeriesOptions, Study
+from latentia.cli.series import SeriesOptions, Study, one_chain
 from latentia.exceptions import InputError
 
 logger = logging.getLogger("latentia")
@@ -194,7 +194,7 @@ def classify(
 ) -> None:
     """Find each row's state under a known model."""
     check_outputs([out], [model, data])
-    chain = latentia.pmc.PMCModel(model)
+    chain = one_chain(model)
     states, probs = _Data(chain, data, ref, table).classify(chain)
     columns = {f"gamma_{name}": p for name, p in zip(chain.state_names, probs.T, strict=True)}
     _write({"X_hat": states, **columns}, out, "%.8f")

@@ -30,6 +30,18 @@ Model = Annotated[
 ]
 
 
+def one_chain(path: Path) -> Any:
+    """A model file that is to be applied to data as it stands."""
+    chain = latentia.pmc.PMCModel(path)
+    if chain.table("population"):
+        logger.warning(
+            "%s is a population: its typical individual is used, and is not adapted to these "
+            "data. In Python, latentia.population.load(path).adapt(data) adapts it.",
+            path,
+        )
+    return chain
+
+
 def given_model(
     file: Path,
     out: Path | None,
@@ -42,7 +54,7 @@ def given_model(
     if model and search != allowed:
         raise InputError("--model gives the model, so the options for finding one do not apply")
     search.keywords()
-    return model and latentia.pmc.PMCModel(model)
+    return model and one_chain(model)
 
 
 @Parameter(name="*", group="Reading the table")

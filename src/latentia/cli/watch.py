@@ -17,7 +17,7 @@ from cyclopts import Parameter
 import latentia
 from latentia._files import check_outputs
 from latentia.cli.options import ModelFile, TableOptions
-from latentia.cli.series import SeriesOptions
+from latentia.cli.series import SeriesOptions, one_chain
 from latentia.exceptions import CSVLoadError, InputError
 
 _LONGEST_LINE = 2**20
@@ -191,7 +191,7 @@ def watch(
         strict: Stop at a bad line. By default it is reported, and taken as missing.
     """
     check_outputs([state], [model])
-    chain = latentia.pmc.PMCModel(model)
+    chain = one_chain(model)
     reader, options = _reader(chain, table)
     given = {} if alpha is None else {"alpha": alpha}
     first = latentia.pmc.Stream(chain, **given, start=start or 0)

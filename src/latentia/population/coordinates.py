@@ -14,7 +14,9 @@ from latentia._numerics.differences import jacobian
 from latentia._validation import listed, suggestion
 from latentia.exceptions import InputError
 from latentia.params import Axis
+from latentia.pmc.estimation.findings import few_rows, flat_channels
 from latentia.pmc.estimation.gradient import Likelihood
+from latentia.pmc.estimation.posterior import Posterior
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.uncertainty.parameters import Parameter, named_parameters
@@ -68,6 +70,10 @@ class Coordinates:
         roots = x[: len(model.prior.free)]
         leaving = model.prior.stationary[model.prior.moving_cells[0]] * len(data)
         informed[: len(roots)] = leaving * roots**2 > 0.5
+        thin = few_rows(Posterior.under(model, data))
+        for state, law in enumerate(model.margins):
+            if thin[state] or all(flat_channels(law, data)):  # it would shrink onto a stray value
+                informed[likelihood.of_margin(state)] = False
         return replace(
             every, moving=np.flatnonzero(informed & (low + 1e-4 < x) & (x < high - 1e-4))
         )

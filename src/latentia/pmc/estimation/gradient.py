@@ -80,6 +80,11 @@ class Likelihood:
         """Every part's coordinates. Those of effects begin at 0, so the map is linear."""
         return x if self._ties is None else self._ties @ x
 
+    def of_margin(self, n: int) -> slice:
+        """Where its coordinates stand."""
+        place = self._margin_slices[n]
+        return slice(*self._kept.searchsorted([place.start, place.stop]))
+
     def restrain_switches(self) -> None:
         """Keep τ between different states from running to ±1.
 
