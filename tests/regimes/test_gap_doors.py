@@ -6,6 +6,7 @@ import pytest
 
 import latentia
 from latentia import pmc
+from latentia.exceptions import InputError
 from tests.oracles import models
 
 TRUTH = pmc.PMCModel.from_dict(
@@ -54,3 +55,32 @@ def test_mostly_zeros_do_not_get_a_copula_that_feeds_on_ties(rng):
     result = latentia.fit(rain, 2)
     assert not result.model.copulas
     assert result.forecast(1).quantile_values[0, 1] == pytest.approx(0, abs=0.01)
+
+
+def test_an_empty_channel_is_refused_by_name():
+    for door in (pmc.degenerate_states, lambda model, y: latentia.find_outliers(y, model=model)):
+        with pytest.raises(InputError, match="is missing"):
+            door(TRUTH, np.full(50, np.nan))
+    result = latentia.fit(Y.reshape(2, -1).T, 1, margins="norm", copulas=None)
+    with pytest.raises(InputError, match="every value of 'y1' is missing"):
+        result.apply(np.c_[Y, Y * np.nan]).check()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2024-01-01", periods=60),
+        quarters := pd.period_range("1959Q1", periods=60, freq="Q"),
+        quarters.astype(str).rename("quarter"),
+        pd.Index(np.arange(1950, 2010), name="year"),
+    ],
+)
+def test_future_covariates_must_have_the_forecast_s_times(times):
+    x = pd.Series(Y[-60:], times)
+    y = x[:50] + Y[:50]
+    result = latentia.fit(y, 1, margins="norm", copulas=None, covariates={"x": x[:50]})
+    assert result.forecast(5, covariates={"x": x[50:55]}).to_frame().index.equals(x.index[50:55])
+    with pytest.raises(InputError, match=f"where the forecast has {times[50]}"):
+        result.forecast(5, covariates={"x": x[51:56]})
+    with pytest.raises(InputError, match="10 rows, and the forecast 5"):
+        result.forecast(5, covariates={"x": x[50:]})

@@ -266,14 +266,16 @@ class Observations:
         if (most := self.most_states(k)) < k:
             raise InputError(f"{most + 1} distinct values cannot support {k} continuous states")
 
-    def require_variation(self, names: Sequence[str] | None = None) -> None:
-        """Refuse data from which no continuous law can be estimated."""
+    def require_variation(self, names: Sequence[str] | None = None, stuck_ok: bool = False) -> None:
+        """Refuse data from which no continuous law can be estimated; or just an empty channel."""
         y = np.asfortranarray(self.y)  # NumPy is slow down the columns of a narrow C array
         low, high = np.fmin.reduce(y, axis=0), np.fmax.reduce(y, axis=0)
         for n, (least, most) in enumerate(zip(*np.atleast_1d(low, high), strict=True)):
             what = repr(names[n]) if names else f"channel {n}" if self.d > 1 else "the series"
             if np.isnan(least):
                 raise InputError(f"every value of {what} is missing")
+            if stuck_ok:
+                continue
             if most == least:
                 raise InputError(f"every value of {what} is {least:g}: there is nothing to fit")
             if most - least < 1 / LARGEST:

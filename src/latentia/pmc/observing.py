@@ -116,7 +116,10 @@ def joined(what: str, values: Any, data: Observations, indexes: Sequence[Any]) -
             raise InputError(f"the {what} of sequence {n} have other columns than the first's")
         for column in piece.values():
             if np.ndim(column) != 1 or len(column) != length:
-                raise InputError(f"the {what} have {np.size(column)} rows, and the data {length}")
+                other = "forecast" if data.known == 0 else "data"
+                raise InputError(
+                    f"the {what} have {np.size(column)} rows, and the {other} {length}"
+                )
             own = indexes[n : n + 1] if apart else indexes
             if isinstance(column, pd.Series) and _misaligned(column.index, own):
                 raise InputError(f"the {what} have another index than the data; align them first")

@@ -54,6 +54,7 @@ def find_outliers(
     check_flagging(data, alpha, correction)
     if any(dataset.categories):
         raise InputError("named categories have no outliers")
+    data.require_variation(dataset.columns or ["y"], stuck_ok=True)
     mask = screen(data, deviations=5.0)
     screened = hide(data, mask)
     if not model:  # the fit gives the rows their covariates and labels

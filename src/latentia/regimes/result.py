@@ -16,7 +16,7 @@ from latentia._numerics.parallel import numerical_work, on_cluster
 from latentia._shown import Shown
 from latentia._validation import whole_number
 from latentia.exceptions import InputError
-from latentia.pmc.observing import typed
+from latentia.pmc.observing import columns_of, typed
 from latentia.pmc.steps import filter_chain, needs_grid
 from latentia.pmc.tables import Labels
 from latentia.pmc.uncertainty.errors import as_frame, estimates
@@ -38,6 +38,20 @@ if TYPE_CHECKING:
 # where gaps must be integrated out.
 _SHOWN_PARAMETERS, _SHOWN_WORK, _GAP_COST = 100, 3e7, 30
 _SHOWN_CATEGORIES = 12
+
+
+def _require_times(index: Any, covariates: Any) -> None:
+    """Dates must be the forecast's. So must years, quarters and the like under the same name."""
+    named = index.name not in (None, "row", "step") and index.dtype.kind != "f"
+    for column in columns_of(covariates).values():
+        given: Any = getattr(column, "index", None)
+        dated = hasattr(index, "year") and isinstance(given, type(index))
+        alike = dated or (named and getattr(given, "name", None) == index.name)
+        if alike and (wrong := index != given).any():
+            raise InputError(
+                f"the future covariates have a row for {given[wrong][0]} where the forecast "
+                f"has {index[wrong][0]}; align them, or leave out their times"
+            )
 
 
 def _trusted(laws: Any) -> Any:
@@ -301,13 +315,8 @@ class FitResult(Shown):
             from latentia.io import future_index  # pandas is loaded already
 
             index = future_index(index, h)
-            given: Any = getattr(options.get("covariates"), "index", None)
-            dated = index.dtype.kind == "M" and isinstance(given, type(index))
-            if dated and (wrong := index != given).any():
-                raise InputError(
-                    f"the future covariates have a row for {given[wrong][0]} where the forecast "
-                    f"has {index[wrong][0]}; align them, or leave out their times"
-                )
+            if (covariates := options.get("covariates")) is not None:
+                _require_times(index, covariates)
         laws.labels = self._labels(index)
         return _trusted(laws)
 

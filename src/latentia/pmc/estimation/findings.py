@@ -78,6 +78,7 @@ def degenerate_states(
 ) -> list[DegenerateFinding]:
     """States that are very rare, margins that are very narrow, and copulas with τ near ±1."""
     data = Observations.of(Y, model.d)
+    data.require_variation(stuck_ok=True)
     findings = [
         DegenerateFinding("state_weight", i, None, float(weight), min_weight)
         for i, weight in enumerate(model.prior.stationary)

@@ -109,6 +109,7 @@ def check(
     model: PMCModel, data: Observations, columns: Sequence[str], refit: bool, trial: Trial
 ) -> Verdict:
     require_rows(data)
+    data.require_variation(columns, stuck_ok=True)
     tested = worth_testing(*stretches(model, data))
     found = _measured(model, refit, tested, data)
     observed = np.array([symptom.value for symptom in found])
