@@ -250,6 +250,14 @@ class TestMultivariateNormal:
             expected = stats.multivariate_normal(cov=cov[seen][:, seen]).logpdf(row[seen] - 1)
             assert value == pytest.approx(expected - np.log(units[seen]).sum(), rel=1e-10)
 
+    @pytest.mark.parametrize("units", [[1, 1, 1], [1e-8, 1, 1e8]])
+    def test_a_singular_law_has_a_density_on_its_plane(self, units, rng):
+        sides = np.array([[1.0, 0.5], [-0.3, 2.0], [0.7, 0.4]]) * np.array(units)[:, None]
+        margin = make_margin("multivariate_normal", {"mean": np.zeros(3), "cov": sides @ sides.T})
+        z, area = rng.normal(size=(5, 2)), np.linalg.norm(np.cross(*sides.T))
+        assert_allclose(margin.logpdf(z @ sides.T), stats.norm.logpdf(z).sum(axis=1) - np.log(area))
+        assert margin.logpdf(sides[:, 0] * [2, 1, 1]) == -np.inf
+
     def test_it_has_no_cdf(self, margin):
         for method in (margin.cdf, margin.ppf):
             with pytest.raises(NotImplementedError):

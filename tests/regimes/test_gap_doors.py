@@ -73,6 +73,7 @@ def test_an_empty_channel_is_refused_by_name():
         quarters := pd.period_range("1959Q1", periods=60, freq="Q"),
         quarters.astype(str).rename("quarter"),
         pd.Index(np.arange(1950, 2010), name="year"),
+        pd.Index(np.arange(60) / 8, name="seconds"),
     ],
 )
 def test_future_covariates_must_have_the_forecast_s_times(times):

@@ -70,14 +70,15 @@ class MultivariateNormal(Margin):
             block = self.cov[np.ix_(measured, measured)]
             values, vectors = np.linalg.eigh(block / size / size[:, None])
             kept = values > 1e-14  # a singular law has the density of its pseudo-inverse
-            root = size[:, None] * vectors[:, kept] * np.sqrt(values[kept])
-            whitener = np.zeros((kept.sum(), self.d))
-            if kept.all():
-                whitener[:, measured] = (vectors / np.sqrt(values)).T / size
-                log_volume = np.log(size).sum() + np.log(values).sum() / 2
-            else:
-                whitener[:, measured] = np.linalg.pinv(root)
-                log_volume = np.linalg.slogdet(root.T @ root)[1] / 2
+            values, vectors, whitener = (
+                values[kept],
+                vectors[:, kept],
+                np.zeros((kept.sum(), self.d)),
+            )
+            whitener[:, measured] = (vectors / np.sqrt(values)).T / size
+            if not kept.all():  # the sides of its support; QR is accurate with the large rows first
+                size = np.diag(np.linalg.qr((size[:, None] * vectors)[np.argsort(-size)], mode="r"))
+            log_volume = np.log(np.abs(size)).sum() + np.log(values).sum() / 2
             if len(whitener) > _STRIP:  # any rotation serves, and this one has zeros to skip
                 whitener = np.asarray(np.linalg.qr(whitener, mode="r"))
             self._whiteners[key] = whitener, -log_volume - kept.sum() * LOG_ROOT_2PI

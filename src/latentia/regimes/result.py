@@ -40,14 +40,19 @@ _SHOWN_PARAMETERS, _SHOWN_WORK, _GAP_COST = 100, 3e7, 30
 _SHOWN_CATEGORIES = 12
 
 
-def _require_times(index: Any, covariates: Any) -> None:
+def _require_times(index: Any, last: Any, covariates: Any) -> None:
     """Dates must be the forecast's. So must years, quarters and the like under the same name."""
-    named = index.name not in (None, "row", "step") and index.dtype.kind != "f"
+    named = index.name not in (None, "row", "step")
     for column in columns_of(covariates).values():
         given: Any = getattr(column, "index", None)
         dated = hasattr(index, "year") and isinstance(given, type(index))
         alike = dated or (named and getattr(given, "name", None) == index.name)
-        if alike and (wrong := index != given).any():
+        if not alike:
+            continue
+        wrong = index != given
+        if index.dtype.kind == "f" and given.dtype.kind in "if":  # either may have been rounded
+            wrong = ~(np.abs(index.to_numpy() - given.to_numpy()) < abs(index[0] - last) / 2)
+        if wrong.any():
             raise InputError(
                 f"the future covariates have a row for {given[wrong][0]} where the forecast "
                 f"has {index[wrong][0]}; align them, or leave out their times"
@@ -314,9 +319,9 @@ class FitResult(Shown):
                 raise InputError("the newest row comes first; sort the data by time, and fit again")
             from latentia.io import future_index  # pandas is loaded already
 
-            index = future_index(index, h)
+            last, index = index[-1], future_index(index, h)
             if (covariates := options.get("covariates")) is not None:
-                _require_times(index, covariates)
+                _require_times(index, last, covariates)
         laws.labels = self._labels(index)
         return _trusted(laws)
 
