@@ -36,6 +36,7 @@ def ice_steps(
     while True:
         yield model, run.log_lik
         model, before = update(model, Posterior.after(run).folded(run.steps.model)), run.log_lik
+        del run  # it is large
         try:
             run = filter_chain(model, data, nodes)
         except IncompatibleObservationError:

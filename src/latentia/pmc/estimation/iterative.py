@@ -71,9 +71,10 @@ def _iterate(start: Start) -> tuple[PMCModel, Any]:
             break
         imputed = None
         if settings.missing_strategy == "impute" and len(data.incomplete) and not stochastic:
-            again = ForwardPass(run.steps)  # smoothing used up the first; its steps still serve
-            completed = _completed(data, draw(again, imputer, settings.missing_draws)[1])
+            run = ForwardPass(run.steps)  # smoothing used up the first; its steps still serve
+            completed = _completed(data, draw(run, imputer, settings.missing_draws)[1])
             imputed = Posterior.under(model, completed).scaled(1 / settings.missing_draws)
+        del run  # it is large
         model = update(model, posterior, imputed)
     fields = {
         "run_tag": start.tag,

@@ -16,9 +16,10 @@ from latentia.pmc.gaps.lattice import Lattice
 from latentia.pmc.observations import Observations
 from latentia.pmc.terms import Terms
 
-# Gaps are taken in batches of about this many numbers, and this many are kept for the way back.
+# Gaps are taken in batches of about this many numbers. This many of their steps in and out are
+# kept for the way back, and the rest are made again.
 _BATCH = 2**19
-_KEPT = 2**24
+_KEPT = 2**25
 _MOST = 2**28  # in one gap
 # A jump that underflows on every node is given this weight, and the fact is reported.
 _LEAST = 1e-280
@@ -80,7 +81,7 @@ class Crossing:
             logs += batch.exit_scales[:, None]
             self.log_weights[..., batch.gaps] = logs.transpose(1, 2, 0)
             self.underflowed[..., batch.gaps] = lost.transpose(1, 2, 0)
-            if work[batch.gaps.stop - 1] < _KEPT:
+            if 2 * k * lattice.grid.G * batch.gaps.stop < _KEPT:
                 self._batches[n] = batch
 
     def _reachable(self, gaps: slice) -> Any:

@@ -75,8 +75,10 @@ class _Gate:
             self._planner = self._planner or Planner(self.model)
             if self._planner.cover(data) or not self._lattice:
                 self._lattice = Lattice(self.model, self._planner.grid(1, self.nodes))
+        self.run: Any = None  # the last one is large
         self.run = ForwardPass(ChainSteps(self.model, data, lattice=self._lattice), by_row=True)
-        self.hidden, (self._gated, self.seen) = hidden, self.predictor.tails(self.run)
+        self._gated, self.seen, self.probs = self.predictor.tails(self.run)
+        self.hidden = hidden
         self._ungated = self._ungated or self._gated
         self.pit, self.p = self._gated, p_values(self._gated)
 
@@ -171,7 +173,7 @@ def flag_outliers(
         logger.warning("The false discovery threshold did not settle in %d rounds.", _BH_ROUNDS)
         gate.settle(threshold)
     return OutlierFlags(
-        **pit_fields(gate.predictor, gate.run, gate.pit, gate.seen),
+        **pit_fields(gate.predictor, gate.run, gate.pit, gate.seen, gate.probs),
         flagged=gate.p < threshold,
         threshold=threshold,
         alpha=alpha,

@@ -20,7 +20,7 @@ from latentia.margins import VonMises
 from latentia.markov import ForwardPass
 from latentia.pmc.evidence import Evidence
 from latentia.pmc.gaps.crossing import Inside
-from latentia.pmc.inference import filter_of, filtered
+from latentia.pmc.inference import filtered
 from latentia.pmc.model import PMCModel
 from latentia.pmc.observations import Observations
 from latentia.pmc.phases import expanded, folded
@@ -114,17 +114,19 @@ class Predictor:
             tails += [(weights * tail).sum(axis=1) for tail in (*linked, 1.0)]
         return rows, tails
 
-    def tails(self, run: ForwardPass) -> tuple[Unit, Array]:
-        """The two tails, and the chance of what else is known of each row, such as a label."""
-        tails, probs = np.empty((3, len(self.data))), run.probs
+    def tails(self, run: ForwardPass) -> tuple[Unit, Array, Array]:
+        """The two tails; the chance of what else is known of each row, such as a label; and
+        `filter_of(run)`, which would otherwise cross every gap again."""
+        tails, probs = np.empty((3, len(self.data))), run.probs.copy()
         tails[:, 0] = self.steps[:, 0, 0]
         np.einsum("sin,in->sn", self.steps[..., 1:], probs[:, :-1], out=tails[:, 1:])
         if crossing := run.steps.crossing:
             for inside in crossing.filtered(crossing.opening(probs)):
                 rows, tails[:, rows] = self._after_gaps(crossing.lattice, inside)
+                probs[:, inside.batch.rows] = crossing.by_state(inside.masses).T
         tails[:2] /= tails[2]
         tails[:2, self.data.missing] = np.nan
-        return Unit(*tails[:2]), tails[2]
+        return Unit(*tails[:2]), tails[2], probs
 
 
 def randomised(tails: Unit) -> Unit:
@@ -167,7 +169,9 @@ def p_values(pit: Unit) -> Array:
     return np.minimum(2 * np.minimum(pit.p, pit.q), 1)
 
 
-def pit_fields(predictor: Predictor, run: ForwardPass, pit: Unit, seen: Array) -> dict[str, Any]:
+def pit_fields(
+    predictor: Predictor, run: ForwardPass, pit: Unit, seen: Array, probs: Array
+) -> dict[str, Any]:
     """The fields of `PredictivePIT`, from a pass made `by_row` and its `tails`."""
     log_pred, crossing = run.log_liks.copy(), run.steps.crossing
     if (logs := predictor.evidence.on_states) is not None:  # the pass also counts that
@@ -190,7 +194,7 @@ def pit_fields(predictor: Predictor, run: ForwardPass, pit: Unit, seen: Array) -
         "z": point.z,
         "log_pred": log_pred,
         "log_lik": run.log_lik,
-        "alpha_hat": folded(predictor.model, filter_of(run)).T,
+        "alpha_hat": folded(predictor.model, probs).T,
         "miss": predictor.data.missing,
         "method": "grid" if crossing else "exact",
         "values": predictor.data.y,
