@@ -6,7 +6,7 @@ import pickle
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _WORTH_STARTING, _WORTH_SENDING, _IDLE = 3.0, 0.15, 280.0
 
 _controller = functools.cache(ThreadpoolController)
+_thread = threading.local()
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _is_shared: ContextVar[bool] = ContextVar("is_shared", default=False)
@@ -31,8 +32,11 @@ _is_shared: ContextVar[bool] = ContextVar("is_shared", default=False)
 @contextmanager
 def numerical_work() -> Iterator[None]:
     """One BLAS thread, so sums have one order; and no warnings about log 0, which is meant."""
+    # Asking the libraries is slow, so work within such work does not.
+    nested, _thread.is_limited = getattr(_thread, "is_limited", False), True
     try:
-        with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        limit = nullcontext() if nested else _controller().limit(limits=1, user_api="blas")
+        with limit, np.errstate(all="ignore"):
             yield
     except SystemError as error:  # Numba's name for a Ctrl-C that comes as a kernel returns
         cause = error.__cause__
@@ -41,6 +45,8 @@ def numerical_work() -> Iterator[None]:
         if isinstance(cause, KeyboardInterrupt):
             raise cause from None
         raise
+    finally:
+        _thread.is_limited = nested
 
 
 @contextmanager

@@ -74,6 +74,7 @@ def simulated(
     )
 
 
+@numerical_work()
 def gof_test(
     family: Family, method: str, sample: Observations, B: int, seed: Any, n_jobs: int | None
 ) -> GoFResult:
