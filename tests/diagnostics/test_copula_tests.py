@@ -44,7 +44,9 @@ def test_a_replicate_is_the_statistic_of_the_mirrored_points_ranked_again(n, rad
     images = n - 1 - points if radial else points[::-1]
     moved = np.where(mirrored, images, points)
     moved = moved + (mirrored != np.take_along_axis(coins, moved, axis=1)) / 2
-    partners = _ranked_again(np.argsort(points), np.argsort(images), mirrored, coins)
+    owners = np.argsort([points, images]).swapaxes(0, 1).copy()
+    heights = np.array([points[1, owners[0, 0]], images[1, owners[0, 1]]])
+    partners = _ranked_again(owners, heights, np.packbits(mirrored), np.packbits(coins, axis=1))
     assert _on_ranks(partners, radial) == pytest.approx(symmetry(ranked(moved.T), radial))
 
 

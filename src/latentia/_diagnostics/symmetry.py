@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 
 from latentia._diagnostics.calibration import MIN_N, MULTIPLIERS, Calibration
 from latentia._diagnostics.inputs import probabilities
-from latentia._numerics import Array, Indices, Mask
+from latentia._numerics import Array, Indices
 from latentia._numerics.bootstrap import replicates
 from latentia._numerics.compiled import kernel, subroutine
 from latentia._numerics.quadrants import Quadrants
 from latentia._numerics.ranks import Ranking, kendall_tau, places
+from latentia._numerics.registers import count_bits
 from latentia._numerics.sweeps import mark, marks_below, new_marks
 
 
@@ -96,25 +97,36 @@ def _on_ranks(partners: Indices, radial: bool) -> float:
     return total
 
 
-@kernel
-def _ranked_again(own: Indices, images: Indices, mirrored: Mask, coins: Mask) -> Indices:
-    """The partners, once some points are mirrored. (2, n) tell whose point or image has each rank.
+@subroutine
+def _bit(octets: Indices, k: int) -> int:
+    return octets[np.uintp(k >> 3)] >> (~k & 7) & 1
 
-    At a rank, one point may have stayed and one may have arrived; a coin puts them in order.
+
+@kernel
+def _ranked_again(points: Indices, heights: Indices, mirrored: Indices, coins: Indices) -> Indices:
+    """The partners, once some points are mirrored.
+
+    `points[axis, 0]` has the point at each rank, and `points[axis, 1]` the one whose image is
+    there; `heights` has the second ranks of those along the first axis. Where one point stays and
+    another arrives, a coin puts them in order. `mirrored` and each axis's `coins` are packed bits.
     """
-    n = len(mirrored)
-    heights, partners = np.empty(n + 1, np.int32), np.empty(n + 1, np.int32)
-    for axis in (1, 0):
-        filled = 0
-        for rank in range(n):
-            for arriving in (coins[axis, rank], not coins[axis, rank]):
-                point = images[axis, rank] if arriving else own[axis, rank]
-                present = mirrored[point] == arriving
-                if axis:  # an absent point is written too, which saves a branch on a coin
-                    heights[point if present else n] = filled
-                else:
-                    partners[filled] = heights[point]
-                filled += present
+    n, first, second = heights.shape[1], coins[0], coins[1]
+    taken, before = np.zeros((2, n // 32 + 1), np.int64)  # two bits a rank, and counts of them
+    for rank in range(n):
+        for slot in range(2):
+            side = slot ^ _bit(second, rank)
+            present = _bit(mirrored, points[1, side, rank]) == side
+            taken[rank >> 5] |= present << (2 * rank + slot & 63)
+    for word in range(1, len(taken)):
+        before[word] = before[word - 1] + count_bits(taken[word - 1])
+    partners, filled = np.empty(n + 1, np.int32), 0
+    for rank in range(n):
+        for slot in range(2):  # an absent point is written too, which saves a branch on a coin
+            side = slot ^ _bit(first, rank)
+            height = heights[side, rank]
+            lower = ~(-1 << (2 * height + (side ^ _bit(second, height)) & 63))
+            partners[filled] = before[height >> 5] + count_bits(taken[height >> 5] & lower)
+            filled += _bit(mirrored, points[0, side, rank]) == side
     return partners[:n]
 
 
@@ -122,13 +134,14 @@ def _randomised(rows: Indices, partners: Indices, radial: bool, plan: Calibratio
     """Mirror each run of rows on the toss of a coin, and rank again (Beare and Seo 2020)."""
     n, length = plan.n, plan.block_length
     own = np.array([np.arange(n, dtype=np.int32), places(partners)])
-    images = (own[:, ::-1] if radial else own[::-1]).copy()
+    points = np.stack([own, own[:, ::-1] if radial else own[::-1]], axis=1)
+    heights = np.array([partners, n - 1 - partners[::-1] if radial else own[1]])
 
     def replicate(rng: np.random.Generator) -> float:
-        coins = np.unpackbits(np.frombuffer(rng.bytes(3 * n // 8 + 2), np.uint8)).view(bool)
-        runs = coins[2 * n :][: n // length + 2]
+        coins = np.frombuffer(rng.bytes(3 * (n // 8 + 2)), np.uint8).reshape(3, -1)
+        runs = np.unpackbits(coins[2], count=n // length + 2)
         mirrored = (runs.repeat(length)[rng.integers(length) :] if length > 1 else runs)[rows]
-        return _on_ranks(_ranked_again(own, images, mirrored, coins[: 2 * n].reshape(2, n)), radial)
+        return _on_ranks(_ranked_again(points, heights, np.packbits(mirrored), coins), radial)
 
     return replicates(replicate, plan.B, plan.seed, plan.n_jobs)
 

@@ -9,6 +9,7 @@ from latentia._numerics import Array
 from latentia._validation import whole_number
 
 GRID = (0.25, 0.5, 0.75)
+_BLOCK = 4096  # rows
 
 
 def long_run(z: Array, lags: int) -> Array:
@@ -45,18 +46,22 @@ def chosen_lags(z: Array, bandwidth: int | str) -> int:
 
 
 def is_serial(z: Array, level: float = 0.05) -> bool:
-    """Whether a centred (T, P) series shows serial dependence, at about this level.
+    """Whether a (T, P) series shows serial dependence, at about this level.
 
     Two portmanteau tests share the level: one of the first lag's cross-correlations, and one of
     their sum over the first lags, which finds weak dependence that lasts.
     """
-    values, vectors = np.linalg.eigh(z.T @ z)
+    n, mean = len(z), z.mean(axis=0)
+    lags, products = min(int(2 * n ** (1 / 4)), n - 1), np.zeros((3, len(mean), len(mean)))
+    for start in range(0, n, _BLOCK):
+        rows = z[max(start - lags, 0) : start + _BLOCK] - mean
+        rows = np.pad(rows, [(1 + max(lags - start, 0), 0), (0, 0)])
+        own, totals = rows[lags + 1 :], rows.cumsum(axis=0)
+        products += [own.T @ x for x in (own, rows[lags:-1], totals[lags:-1] - totals[: -lags - 1])]
+    values, vectors = np.linalg.eigh(products[0])
     kept = values > 1e-9 * values.max()
-    whiten, n = vectors[:, kept] / np.sqrt(values[kept]), len(z)
-    lags = min(int(2 * n ** (1 / 4)), n - 1)
-    totals = z.cumsum(axis=0)
-    summed = z[1:].T @ totals[:-1] - z[lags + 1 :].T @ totals[: n - lags - 1]
-    first, summed = (whiten.T @ products @ whiten for products in (z[1:].T @ z[:-1], summed))
+    whiten = vectors[:, kept] / np.sqrt(values[kept])
+    first, summed = whiten.T @ products[1:] @ whiten
     sums = n * (first**2).sum(), n * (summed**2).sum() / lags
     return bool(chdtrc(kept.sum() ** 2, max(sums)) < level / 2)
 
@@ -66,9 +71,10 @@ def copula_lags(u: Array, v: Array, grid: Sequence[float] | Array = GRID) -> int
     levels = np.reshape(grid, (-1, 1))
     if len(u) < 8 or not len(levels):
         return 0
-    series = ((u <= levels)[:, None] & (v <= levels)).reshape(-1, len(u)).astype(float)
-    series -= series.mean(axis=1, keepdims=True)
-    return int(np.median([newey_west_lags(z) for z in series])) if is_serial(series.T) else 0
+    series = ((u <= levels)[:, None] & (v <= levels)).reshape(-1, len(u))
+    if not is_serial(series.T):
+        return 0
+    return int(np.median([newey_west_lags(z - z.mean()) for z in series]))
 
 
 def lags_for(uv: Array, bandwidth: int | str) -> int | str:

@@ -81,7 +81,7 @@ def _is_markov(copula: CopulaVirt, sample: Observations) -> bool:
     """Whether what is left of each value, given the one before, shows no serial dependence."""
     below = _levels(copula, sample)[:, None] <= GRID
     # A false alarm comes from the same samples that look like misfit, so it must be rare.
-    return not is_serial(below - below.mean(axis=0), level=0.002)
+    return not is_serial(below, level=0.002)
 
 
 def _breaks(x: Array, y: Array) -> Array | None:
