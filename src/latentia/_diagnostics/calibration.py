@@ -92,10 +92,10 @@ class Calibration:
         """(2, n) ranks from 0, with ties broken at random: a tie would pass for misfit."""
         rng, ranks = generator(self.seed), []
         for side in sample.rankings:
-            tied = (side.reach - side.below > 1).any()
-            ranks.append(
-                places(np.argsort(side.keys + rng.random(self.n) / 2)) if tied else side.keys
-            )
+            keys = side.keys
+            if (side.reach - side.below > 1).any():
+                keys = places(np.argsort(keys + rng.random(self.n) / 2))
+            ranks.append(keys)
         return np.array(ranks)
 
     def multiplied(self, process: Callable[[Array], Array]) -> Array:

@@ -32,7 +32,7 @@ _is_shared: ContextVar[bool] = ContextVar("is_shared", default=False)
 @contextmanager
 def numerical_work() -> Iterator[None]:
     """One BLAS thread, so sums have one order; and no warnings about log 0, which is meant."""
-    # Asking the libraries is slow, so work within such work does not.
+    # Setting the limit is slow, so nested work relies on the outer one.
     nested, _thread.is_limited = getattr(_thread, "is_limited", False), True
     try:
         limit = nullcontext() if nested else _controller().limit(limits=1, user_api="blas")

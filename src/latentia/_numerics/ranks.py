@@ -96,13 +96,8 @@ class Ranking:
     def ranks(self, weights: Array | None, share: float = 0.5, out: Array | None = None) -> Array:
         """The weight at or below each row, less `share` of what its tie weighs beyond 1."""
         masses = np.empty(0) if weights is None else np.ascontiguousarray(weights, dtype=float)
-        _rank(
-            self.order,
-            self.reach,
-            masses,
-            share,
-            out := np.empty(len(self._x)) if out is None else out,
-        )
+        out = np.empty(len(self._x)) if out is None else out
+        _rank(self.order, self.reach, masses, share, out)
         return out
 
     def at_or_below(self, values: Array) -> Indices:

@@ -70,11 +70,8 @@ class MultivariateNormal(Margin):
             block = self.cov[np.ix_(measured, measured)]
             values, vectors = np.linalg.eigh(block / size / size[:, None])
             kept = values > 1e-14  # a singular law has the density of its pseudo-inverse
-            values, vectors, whitener = (
-                values[kept],
-                vectors[:, kept],
-                np.zeros((kept.sum(), self.d)),
-            )
+            values, vectors = values[kept], vectors[:, kept]
+            whitener = np.zeros((len(values), self.d))
             whitener[:, measured] = (vectors / np.sqrt(values)).T / size
             if not kept.all():  # the sides of its support; QR is accurate with the large rows first
                 size = np.diag(np.linalg.qr((size[:, None] * vectors)[np.argsort(-size)], mode="r"))
