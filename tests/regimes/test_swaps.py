@@ -33,6 +33,10 @@ def test_a_margin_and_a_copula_that_stand_in_for_each_other_are_told_apart(seed)
     assert outcome(2000, seed, states=2)[0] < 1
 
 
+def test_states_that_have_come_to_alternate_get_other_starts():
+    assert outcome(20_000, 1002, states=2)[0] < 1
+
+
 def test_a_promise_is_a_little_above_the_refit():
     truth = pmc.PMCModel.from_dict(chain("HMC-DN", "GH"))
     data = Observations.of(pmc.simulate(truth, 5000, 1)[1])

@@ -327,7 +327,9 @@ class Search:
         right one escapes.
         """
         model, k = best.model, best.model.K
-        tau = strongest_tau(model)
+        # States that have come to alternate keep their dependence in the switches.
+        usual = model.copulas[model.prior_p.argmax()].tau_k if model.copulas else 0.0
+        tau = max(strongest_tau(model), usual, key=abs)
         if not 1 < k < 4 or abs(tau) < 0.2 or best.collapses or self._sparing(k):
             return []
         # The plain chain's choice of margins owes nothing to a copula.
